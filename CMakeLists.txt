@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.22)
+project(giveway VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+option(GIVEWAY_TESTS "Build the tests and the kernel benchmarks" ON)
+option(GIVEWAY_WERROR "Treat warnings as errors" OFF)
+
+# The same folder as in scripts/common.sh.
+if(DEFINED ENV{GIVEWAY_DEPS})
+  set(GIVEWAY_DEPS "$ENV{GIVEWAY_DEPS}")
+elseif(DEFINED ENV{XDG_CACHE_HOME})
+  set(GIVEWAY_DEPS "$ENV{XDG_CACHE_HOME}/giveway")
+else()
+  set(GIVEWAY_DEPS "$ENV{HOME}/.cache/giveway")
+endif()
+
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(SQLite3 REQUIRED)
+include(cmake/ggml.cmake)
+include(cmake/bridge.cmake)
+
+# Options are filled in by field name, and the fields that are left out keep their defaults.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${GIVEWAY_WERROR}>:-Werror>)
+
+add_subdirectory(src)
+if(GIVEWAY_TESTS)
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

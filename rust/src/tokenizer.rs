@@ -1,0 +1,44 @@
+use crate::{ffi, guarded, Fallible};
+use tokenizers::normalizers::{NormalizerWrapper, Replace, Sequence};
+
+pub struct Tokenizer(tokenizers::Tokenizer);
+
+/// Reads a `tokenizer.json`. The string `erased` is dropped from a text after its special tokens have been found.
+pub fn load_tokenizer(json: &[u8], erased: &str) -> Fallible<Box<Tokenizer>> {
+    guarded(|| {
+        let mut inner = tokenizers::Tokenizer::from_bytes(json)?;
+        inner.with_truncation(None)?;
+        inner.with_padding(None);
+
+        // A normalized token would be looked for only after the erasure.
+        let added = inner.get_added_tokens_decoder();
+        let late = added.into_values().filter(|token| token.special && token.normalized);
+        inner.add_special_tokens(late.map(|token| token.normalized(false)).collect::<Vec<_>>())?;
+
+        let mut steps: Vec<NormalizerWrapper> = vec![Replace::new(erased, "")?.into()];
+        steps.extend(inner.get_normalizer().cloned());
+        inner.with_normalizer(Some(Sequence::new(steps)))?;
+        Ok(Box::new(Tokenizer(inner)))
+    })
+}
+
+impl Tokenizer {
+    pub fn encode(&self, text: &[u8], add_special: bool) -> Fallible<Vec<u32>> {
+        guarded(|| Ok(self.0.encode_fast(std::str::from_utf8(text)?, add_special)?.get_ids().to_vec()))
+    }
+
+    /// The vocabulary by id, spelled as the file spells it.
+    pub fn pieces(&self) -> Vec<String> {
+        let count = self.0.get_vocab_size(true) as u32;
+        (0..count).map(|id| self.0.id_to_token(id).unwrap_or_default()).collect()
+    }
+
+    pub fn added_tokens(&self) -> Vec<ffi::AddedToken> {
+        let added = self.0.get_added_tokens_decoder().into_iter();
+        added.map(|(id, token)| ffi::AddedToken { id, content: token.content, special: token.special }).collect()
+    }
+
+    pub fn decoder_json(&self) -> String {
+        serde_json::to_string(&self.0.get_decoder()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Builds ggml for this CPU and installs it in the folder $1.
+# The source is the folder $GGML_SOURCE, else the upstream release, else Debian's source package.
+source "$(dirname "$0")/common.sh"
+
+prefix=$1
+version=1.1.1
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+from_upstream() {
+  curl -fsL --connect-timeout 10 -o "$work/ggml.tar.gz" \
+    "https://github.com/ggml-org/ggml/archive/refs/tags/v$version.tar.gz"
+}
+
+# Reads the backports suite through a private list, which leaves the machine's apt settings as they are.
+from_debian() {
+  local mirror options
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  [ -n "$mirror" ] || return 1
+  mkdir -p "$work/lists/partial"
+  echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie-backports main" \
+    >"$work/sources.list"
+  options=(-qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=/dev/null
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
+  apt-get "${options[@]}" update && (cd "$work" && apt-get "${options[@]}" source --download-only ggml) &&
+    mv "$work"/ggml_1.*.orig.tar.* "$work/ggml.tar.gz"
+}
+
+source_dir=${GGML_SOURCE:-}
+if [ -z "$source_dir" ]; then
+  say "Fetching the source of ggml"
+  from_upstream || from_debian ||
+    die "ggml could not be fetched. Unpack ggml $version or a later 1.x, and run: make GGML_SOURCE=that/folder"
+  source_dir=$work/source
+  mkdir "$source_dir"
+  tar -xf "$work/ggml.tar.gz" -C "$source_dir" --strip-components 1
+fi
+
+say "Building ggml into $prefix"
+cmake -S "$source_dir" -B "$work/build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
+  -DCMAKE_INSTALL_PREFIX="$prefix" -DBUILD_SHARED_LIBS=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
+  -DGGML_OPENMP=OFF -DGGML_LLAMAFILE=ON -DGGML_CCACHE=OFF -DGGML_BUILD_TESTS=OFF -DGGML_BUILD_EXAMPLES=OFF
+cmake --build "$work/build"
+cmake --install "$work/build" >/dev/null

@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Shared by the scripts beside it.
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# What is slow to get lives outside the checkout, so that every clone shares it.
+DEPS=${GIVEWAY_DEPS:-${XDG_CACHE_HOME:-$HOME/.cache}/giveway}
+export PATH="$HOME/.cargo/bin:$PATH"
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'error: %s\n' "$*" >&2; exit 1; }
+
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+installed() { [ "$(dpkg-query -W -f='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
+offered() { apt-cache show "$1" 2>/dev/null | grep '^Version:' >/dev/null; }
+
+apt_refresh() { [ -n "${refreshed:-}" ] || as_root apt-get update -qq || true; refreshed=1; }
+
+# Installs those of the named packages that are missing.
+apt_install() {
+  local missing=() package
+  for package in "$@"; do installed "$package" || missing+=("$package"); done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  say "Installing with apt: ${missing[*]}"
+  apt_refresh
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# at_least HAVE NEED, for dotted versions.
+at_least() { [ "$(printf '%s\n' "$2" "$1" | sort -V | head -n 1)" = "$2" ]; }

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Installs the compilers and libraries that the build needs, on Debian or Ubuntu.
+source "$(dirname "$0")/common.sh"
+
+if ! command -v apt-get >/dev/null; then
+  say "No apt here, so nothing is installed. docs/building.md lists what the build needs."
+  exit 0
+fi
+
+apt_install ca-certificates curl g++ cmake ninja-build libsqlite3-dev nlohmann-json3-dev libcli11-dev \
+  libspdlog-dev libfmt-dev libgtest-dev libgmock-dev libbenchmark-dev
+installed libcurl4-gnutls-dev || apt_install libcurl4-openssl-dev
+
+# Debian 12 and Ubuntu 22.04 default to Boost 1.74, and offer a later one under its own name.
+if ! grep -qsE 'define BOOST_VERSION 10(8[1-9]|9[0-9])|define BOOST_VERSION 11' /usr/include/boost/version.hpp; then
+  apt_refresh
+  apt_install "$(apt-cache pkgnames libboost1. | grep -E '^libboost1\.[0-9]+-dev$' | sort -V | tail -n 1)"
+fi
+
+rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$ROOT/rust/Cargo.toml")
+has_rust() { at_least "$(cargo --version 2>/dev/null | cut -d' ' -f2)" "$rust"; }
+if ! has_rust; then
+  apt_refresh
+  if ! command -v rustup >/dev/null && offered cargo-web; then
+    apt_install cargo-web
+  else
+    command -v rustup >/dev/null || apt_install rustup
+    say "Installing stable Rust with rustup"
+    rustup toolchain install stable --profile minimal
+    rustup default stable
+  fi
+  has_rust || die "Rust $rust or later is needed. Install it with rustup, then run make again."
+fi

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+
+namespace giveway {
+
+/// Typed access to a JSON object that a user wrote. A null counts as absent. A wrong type or range is an Error that
+/// names the field by its whole path. The object must outlive this view.
+class Fields {
+ public:
+  /// `path` names the object itself, such as "messages[2]". A null stands for an empty object.
+  explicit Fields(const Json& object, std::string path = {});
+
+  const Json* find(std::string_view key) const;
+  bool has(std::string_view key) const { return find(key) != nullptr; }
+
+  std::optional<std::string> string(std::string_view key) const;
+  std::string required_string(std::string_view key) const;
+  std::optional<bool> boolean(std::string_view key) const;
+  std::optional<double> number(std::string_view key, double min, double max) const;
+  std::optional<int> integer(std::string_view key, int min, int max = std::numeric_limits<int>::max()) const;
+  /// Any 64-bit integer, signed or not, as its bits.
+  std::optional<std::int64_t> wide_integer(std::string_view key) const;
+  std::optional<std::string> one_of(std::string_view key, std::initializer_list<std::string_view> choices) const;
+  const Json* array(std::string_view key) const;
+  /// An absent object reads as an empty one.
+  Fields object(std::string_view key) const;
+
+  const Json& json() const { return *object_; }
+  std::string path(std::string_view key) const;
+  /// Throws "'path.key' <problem>."
+  [[noreturn]] void reject(std::string_view key, std::string_view problem) const;
+
+ private:
+  const Json* object_;
+  std::string path_;
+};
+
+}  // namespace giveway

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace giveway {
+
+/// Without ASCII white space at either end.
+std::string_view trim(std::string_view text);
+std::string to_lower(std::string_view text);
+std::vector<std::string> split(std::string_view text, char separator);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+/// `prefix` and 24 random letters and digits.
+std::string random_id(std::string_view prefix);
+
+}  // namespace giveway
