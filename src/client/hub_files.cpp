@@ -1,0 +1,80 @@
+#include "client/hub_files.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <regex>
+
+#include "base/strings.h"
+
+namespace giveway::client {
+namespace {
+
+constexpr std::array kNeededFiles = {"config.json", "tokenizer.json", "tokenizer_config.json"};
+constexpr std::array kOptionalFiles = {"generation_config.json", "special_tokens_map.json", "chat_template.jinja"};
+
+std::optional<ModelFiles> choose_folder(const std::vector<std::string>& files) {
+  const auto listed = [&](std::string_view name) { return std::ranges::find(files, name) != files.end(); };
+  const std::string_view weights = listed("model.safetensors") ? "model.safetensors" : kWeightsIndex;
+  if (!listed(weights) || !std::ranges::all_of(kNeededFiles, listed)) return std::nullopt;
+  ModelFiles model{.names = {kNeededFiles.begin(), kNeededFiles.end()}};
+  std::ranges::copy_if(kOptionalFiles, std::back_inserter(model.names), listed);
+  model.names.emplace_back(weights);
+  return model;
+}
+
+/// The GGUF models, keyed by their names without a shard's number and the extension.
+std::map<std::string, ModelFiles> gguf_models(const std::vector<std::string>& files) {
+  static const std::regex kName(R"((.*?)(-00001-of-(\d{5}))?\.gguf)");
+  static const std::regex kNoModel(R"(mmproj|imatrix|-(?!00001)\d{5}-of-\d{5}\.gguf)");
+  std::map<std::string, ModelFiles> models;
+  for (const std::string& file : files) {
+    std::smatch parts;
+    if (!std::regex_match(file, parts, kName) || std::regex_search(file, kNoModel)) continue;
+    ModelFiles model{.names = {file}, .is_gguf = true};
+    const int shards = parts[3].matched ? std::stoi(parts[3]) : 1;
+    for (int shard = 2; shard <= shards; ++shard) {
+      model.names.push_back(fmt::format("{}-{:05}-of-{:05}.gguf", parts.str(1), shard, shards));
+    }
+    models.emplace(parts[1], std::move(model));
+  }
+  return models;
+}
+
+/// The quantization must end the name, so that Q4_K is not Q4_K_M, and start after a mark, so that F16 is not BF16.
+std::optional<ModelFiles> find_quant(const std::map<std::string, ModelFiles>& models, std::string_view quant) {
+  for (const auto& [name, model] : models) {
+    for (const char mark : {'-', '.', '_', '/'}) {
+      if (to_lower("/" + name).ends_with(mark + to_lower(quant))) return model;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<ModelFiles> choose_files(const std::vector<std::string>& files, const std::string& quant) {
+  const std::map<std::string, ModelFiles> models = gguf_models(files);
+  if (!quant.empty()) return find_quant(models, quant);
+  if (std::optional<ModelFiles> folder = choose_folder(files)) return folder;
+  if (models.size() == 1) return models.begin()->second;
+  const std::optional<ModelFiles> usual = find_quant(models, "Q4_K_M");
+  return usual ? usual : find_quant(models, "Q8_0");
+}
+
+std::string explain_no_model(const std::vector<std::string>& files, const std::string& quant) {
+  std::vector<std::string> choices;
+  for (const auto& [name, model] : gguf_models(files)) choices.push_back(name.substr(name.find_last_of("-./") + 1));
+  if (!choices.empty()) {
+    return fmt::format("has {}. Put one of these after a colon: {}.",
+                       quant.empty() ? "several GGUF files" : "no GGUF file for " + quant, fmt::join(choices, ", "));
+  }
+  if (!quant.empty()) return fmt::format("has no GGUF files. Leave out ':{}'.", quant);
+  return fmt::format("has neither a GGUF file nor safetensors weights with {}. Choose another repository.",
+                     fmt::join(kNeededFiles, ", "));
+}
+
+}  // namespace giveway::client

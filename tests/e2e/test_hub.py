@@ -1,0 +1,231 @@
+"""`giveway serve owner/name`, against a mock hub on loopback."""
+
+import hashlib
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import pytest
+from huggingface_hub import scan_cache_dir, try_to_load_from_cache
+from safetensors.torch import load, save
+
+REPO = "owner/name"
+COMMIT = "c0ffee" + "0" * 34
+WEIGHTS = "model.safetensors"
+
+
+class Seen(NamedTuple):
+    method: str
+    path: str
+    authorization: str | None
+    range: str | None
+
+
+class Hub:
+    """Like the real hub, it answers for small files itself, and redirects weights to a store at another address."""
+
+    def __init__(self, home):
+        self.home = home
+        self.folder = home / "hub" / "models--owner--name"
+        self.url = self.store_url = ""
+        self.files = {}
+        self.commit = COMMIT
+        self.etags = {}
+        self.stored_instead = {}
+        self.token = None
+        self.cut_after = None
+        self.honours_range = True
+        self.seen = []
+
+    def env(self, **more):
+        unset = dict.fromkeys(["HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN", "HF_TOKEN_PATH"], "")
+        return {**unset, "HF_ENDPOINT": self.url, "HF_HOME": str(self.home), **more}
+
+    def etag(self, name):
+        return self.etags.get(name, hashlib.sha256(self.files[name]).hexdigest())
+
+    def from_store(self):
+        return [seen for seen in self.seen if seen.path.startswith("/store/")]
+
+    def snapshot(self):
+        return {path.name: path.read_bytes() for path in (self.folder / "snapshots" / COMMIT).iterdir()}
+
+    def answer(self, seen):
+        if seen.path.startswith("/store/"):
+            name = seen.path.removeprefix("/store/")
+            body = self.stored_instead.get(name, self.files[name])
+            if not (seen.range and self.honours_range):
+                return 200, {}, body
+            start = int(seen.range.removeprefix("bytes=").removesuffix("-"))
+            return 206, {"Content-Range": f"bytes {start}-{len(body) - 1}/{len(body)}"}, body[start:]
+        if self.token and seen.authorization != f"Bearer {self.token}":
+            return 401, {}, b""
+        if seen.path == f"/api/models/{REPO}/revision/main":
+            listing = {"sha": self.commit, "siblings": [{"rfilename": name} for name in self.files]}
+            return 200, {}, json.dumps(listing).encode()
+        name = seen.path.removeprefix(f"/{REPO}/resolve/{self.commit}/")
+        if name not in self.files:
+            return 404, {}, b""
+        etag = f'"{self.etag(name)}"'
+        if not name.endswith((".safetensors", ".gguf")):
+            return 200, {"ETag": etag}, self.files[name]
+        linked = {"X-Linked-ETag": etag, "X-Linked-Size": len(self.files[name])}
+        return 302, {"Location": f"{self.store_url}/store/{name}", **linked}, b""
+
+
+@contextmanager
+def listening(hub):
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self):
+            seen = Seen(self.command, unquote(self.path), self.headers["Authorization"], self.headers["Range"])
+            hub.seen.append(seen)
+            status, headers, body = hub.answer(seen)
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": len(body)}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body[: hub.cut_after] if seen.path.startswith("/store/") else body)
+
+        do_GET = do_HEAD = respond
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def hub(tmp_path, tiny_model):
+    mock = Hub(tmp_path / "hf")
+    mock.files = {path.name: path.read_bytes() for path in tiny_model.iterdir() if path.is_file()}
+    with listening(mock) as mock.url, listening(mock) as mock.store_url:
+        yield mock
+
+
+@pytest.fixture
+def refusal(hub, giveway, tmp_path):
+    """The last line of a `serve` that must fail."""
+
+    def run(model=REPO, **env):
+        done = giveway("serve", model, "--port", "0", "--state-dir", str(tmp_path / "state"), env=hub.env(**env))
+        assert done.returncode == 1
+        line = done.stderr.splitlines()[-1]
+        assert line.startswith("error: ")
+        return line
+
+    return run
+
+
+def test_only_the_models_files_are_fetched_into_the_usual_cache(hub, serve):
+    hub.files |= {"README.md": b"Hello", "onnx/model.onnx": b"large", "model-Q8_0.gguf": b"large"}
+    assert serve(REPO, env=hub.env()).get("/v1/models")["data"]
+    snapshot = hub.snapshot()
+    assert {"config.json", "tokenizer.json", WEIGHTS} <= snapshot.keys()
+    assert not {"README.md", "onnx", "model-Q8_0.gguf"} & snapshot.keys()
+    assert snapshot.items() <= hub.files.items()
+    assert try_to_load_from_cache(REPO, WEIGHTS, cache_dir=hub.home / "hub")
+    assert not scan_cache_dir(hub.home / "hub").warnings
+
+
+def test_a_cached_model_needs_no_network(hub, serve):
+    serve(REPO, env=hub.env()).stop()
+    hub.seen.clear()
+    serve(REPO, env=hub.env())
+    assert not hub.seen
+
+
+def test_a_snapshot_that_another_program_cached_is_used(hub, serve, tiny_model):
+    (hub.folder / "refs").mkdir(parents=True)
+    (hub.folder / "refs" / "main").write_text(COMMIT)
+    (hub.folder / "snapshots").mkdir()
+    (hub.folder / "snapshots" / COMMIT).symlink_to(tiny_model)
+    serve(REPO, env=hub.env(HF_HUB_OFFLINE="1"))
+    assert not hub.seen
+
+
+@pytest.mark.parametrize(("variable", "below"), [("HF_HUB_CACHE", "."), ("XDG_CACHE_HOME", "huggingface/hub")])
+def test_variables_move_the_cache(hub, serve, tmp_path, variable, below):
+    serve(REPO, env=hub.env(HF_HOME="", HOME=str(tmp_path), **{variable: str(tmp_path / "moved")}))
+    assert try_to_load_from_cache(REPO, WEIGHTS, cache_dir=tmp_path / "moved" / below)
+
+
+def test_shards_follow_their_index(hub, serve):
+    tensors = load(hub.files.pop(WEIGHTS))
+    shard_of = {name: f"model-0000{index % 2 + 1}-of-00002.safetensors" for index, name in enumerate(tensors)}
+    for shard in set(shard_of.values()):
+        hub.files[shard] = save({name: tensor for name, tensor in tensors.items() if shard_of[name] == shard})
+    hub.files["model.safetensors.index.json"] = json.dumps({"weight_map": shard_of}).encode()
+    serve(REPO, env=hub.env())
+    assert set(shard_of.values()) <= hub.snapshot().keys()
+
+
+@pytest.mark.parametrize("model", [REPO, f"{REPO}:q8_0"])
+def test_one_gguf_is_chosen(hub, serve, tiny_gguf, model):
+    hub.files = {"tiny-Q2_K.gguf": b"another", "tiny-Q8_0.gguf": tiny_gguf.read_bytes()}
+    serve(model, env=hub.env())
+    assert hub.snapshot().keys() == {"tiny-Q8_0.gguf"}
+
+
+def test_an_unknown_quantization_lists_the_choices(hub, refusal):
+    hub.files = {"tiny-Q2_K.gguf": b"one", "tiny-Q8_0.gguf": b"another"}
+    assert "Q2_K, Q8_0" in refusal(f"{REPO}:Q5_0")
+
+
+@pytest.mark.parametrize("honours_range", [True, False])
+def test_a_cut_download_goes_on_where_it_stopped(hub, serve, refusal, honours_range):
+    hub.cut_after = 1000
+    assert "run this again" in refusal()
+    assert (hub.folder / "blobs" / f"{hub.etag(WEIGHTS)}.incomplete").stat().st_size == 1000
+    hub.cut_after = None
+    hub.honours_range = honours_range
+    serve(REPO, env=hub.env())
+    assert hub.from_store()[-1].range == "bytes=1000-"
+    assert hub.snapshot()[WEIGHTS] == hub.files[WEIGHTS]
+
+
+def test_a_file_of_the_wrong_size_is_not_kept(hub, refusal):
+    hub.stored_instead[WEIGHTS] = b"short"
+    assert "5 bytes instead of" in refusal()
+    assert not list((hub.folder / "blobs").glob(f"{hub.etag(WEIGHTS)}*"))
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_the_token_goes_to_the_hub_and_not_to_its_store(hub, serve, refusal, in_file):
+    hub.token = "hf_made_up"
+    assert "HF_TOKEN" in refusal()
+    if in_file:
+        hub.home.mkdir(exist_ok=True)
+        (hub.home / "token").write_text(hub.token + "\n")
+    serve(REPO, env=hub.env(HF_TOKEN="" if in_file else hub.token))
+    assert [seen.authorization for seen in hub.from_store()] == [None]
+
+
+def test_offline_asks_nothing(hub, refusal):
+    assert "HF_HUB_OFFLINE" in refusal(HF_HUB_OFFLINE="1")
+    assert not hub.seen
+
+
+def test_an_unknown_repository_is_named(refusal):
+    assert "owner/other" in refusal("owner/other")
+
+
+@pytest.mark.parametrize("field", ["commit", "etag", "name"])
+def test_nothing_that_the_hub_sends_leads_out_of_the_cache(hub, refusal, tmp_path, field):
+    escape = "../../../../escaped"
+    if field == "commit":
+        hub.commit = escape
+    elif field == "etag":
+        hub.etags["config.json"] = escape
+    else:
+        hub.files = {f"{escape}.gguf": b"weights"}
+    assert "no safe name" in refusal()
+    assert not list(tmp_path.rglob("escaped*"))
