@@ -1,0 +1,84 @@
+#include "cli/adapters.h"
+
+#include "cli/listing.h"
+#include "cli/output.h"
+#include "client/reply.h"
+
+namespace giveway::cli {
+namespace {
+
+constexpr const char* kAdaptersPath = "/v1/adapters";
+constexpr const char* kPeftWeights = "adapter_model.safetensors";
+constexpr const char* kPeftConfig = "adapter_config.json";
+
+std::string adapter_path(const std::string& name) {
+  return fmt::format("{}/{}", kAdaptersPath, client::url_escape(name));
+}
+
+std::vector<std::string> adapter_row(const Json& adapter) {
+  return {shown(adapter, "id"),
+          shown(adapter, "source"),
+          local_time(client::number_at(adapter, "created_at")),
+          shown(adapter, "rank"),
+          shown(adapter, "alpha"),
+          decimal(client::number_at(adapter, "bytes").value_or(0) / (1 << 20), 1, " MiB"),
+          shown(adapter, "targets")};
+}
+
+void confirm(const Json& reply, const AdaptersOptions& options, const std::string& line) {
+  if (options.json) {
+    print_json(reply);
+  } else {
+    print_line(line);
+  }
+}
+
+}  // namespace
+
+void list_adapters(const client::Server& server, const AdaptersOptions& options) {
+  print_listing(server,
+                {.path = kAdaptersPath,
+                 .header = {"NAME", "SOURCE", "CREATED", "RANK", "ALPHA", "SIZE", "TARGETS"},
+                 .row = adapter_row,
+                 .when_empty = "No adapters. Train one with: giveway train FILE"},
+                options.json);
+}
+
+void load_adapter(const client::Server& server, const AdaptersOptions& options) {
+  const Path path = options.path;
+  std::vector<client::FormPart> form = {{"name", options.name}};
+  if (std::filesystem::is_directory(path)) {
+    form.push_back({"config", path / kPeftConfig});
+    form.push_back({"file", path / kPeftWeights});
+  } else if (path.extension() == ".safetensors") {
+    refuse("A PEFT adapter needs its {} too. Give the folder that holds {}.", kPeftConfig, path.filename().string());
+  } else {
+    form.push_back({"file", path});
+  }
+  confirm(server.upload(kAdaptersPath, std::move(form)), options,
+          "Loaded. Try it with: giveway chat --model " + options.name);
+}
+
+void delete_adapter(const client::Server& server, const AdaptersOptions& options) {
+  confirm(server.remove(adapter_path(options.name)), options, "Deleted " + options.name);
+}
+
+void export_adapter(const client::Server& server, const AdaptersOptions& options) {
+  const Path path = options.path;
+  const std::string format = options.format.value_or(path.extension() == ".gguf" ? "gguf" : "peft");
+  const std::string source = adapter_path(options.name) + "/export?format=" + format;
+  if (format == "gguf") {
+    server.download(source, path);
+  } else {
+    // The config comes first, so that an unknown name leaves no empty folder behind.
+    const Json config = server.get(source + "&file=" + kPeftConfig);
+    std::error_code error;
+    std::filesystem::create_directories(path, error);
+    if (error) refuse("Cannot create the folder {}: {}.", options.path, error.message());
+    server.download(source, path / kPeftWeights);
+    write_file(path / kPeftConfig, config.dump(2) + "\n");
+  }
+  print_line("Wrote " + options.path);
+}
+
+}  // namespace giveway::cli

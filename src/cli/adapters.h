@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/server.h"
+
+namespace giveway::cli {
+
+struct AdaptersOptions {
+  std::string name;
+  /// A .gguf file or a PEFT folder.
+  std::string path;
+  /// For an export: "gguf" or "peft". Without it, the path's extension decides.
+  std::optional<std::string> format;
+  bool json = false;
+};
+
+void list_adapters(const client::Server& server, const AdaptersOptions& options);
+void load_adapter(const client::Server& server, const AdaptersOptions& options);
+void delete_adapter(const client::Server& server, const AdaptersOptions& options);
+void export_adapter(const client::Server& server, const AdaptersOptions& options);
+
+}  // namespace giveway::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/server.h"
+
+namespace giveway::cli {
+
+struct ChatOptions {
+  /// Without it, each line of standard input is a turn of one conversation.
+  std::optional<std::string> prompt;
+  std::optional<std::string> model;
+  std::optional<std::string> system;
+  std::optional<double> temperature;
+  std::optional<int> max_tokens;
+};
+
+void chat(const client::Server& server, const ChatOptions& options);
+
+}  // namespace giveway::cli

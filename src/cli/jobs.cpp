@@ -1,0 +1,124 @@
+#include "cli/jobs.h"
+
+#include "cli/listing.h"
+#include "cli/output.h"
+#include "client/reply.h"
+
+namespace giveway::cli {
+namespace {
+
+using client::field;
+using client::number_at;
+
+void print_job(const Json& job, const JobsOptions& options) {
+  if (options.json) {
+    print_json(job);
+    return;
+  }
+  Table table = {{"Job", shown(job, "id")},
+                 {"Status", shown(job, "status")},
+                 {"Created", local_time(number_at(job, "created_at"))},
+                 {"From", shown(job, "model")},
+                 {"Adapter", shown(job, "fine_tuned_model")},
+                 {"Progress", describe_progress(field(job, "giveway"))},
+                 {"Pacing", describe_pacing(field(job, "giveway"))}};
+  if (number_at(job, "giveway.valid_loss_before")) {
+    table.push_back({"Validation", fmt::format("loss {} before, {} now", shown(job, "giveway.valid_loss_before"),
+                                               shown(job, "giveway.valid_loss"))});
+  }
+  if (const std::string error = client::error_message(job); !error.empty()) table.push_back({"Error", error});
+  print_table(table);
+}
+
+std::vector<std::string> job_row(const Json& job) {
+  return {shown(job, "id"),
+          shown(job, "status"),
+          local_time(number_at(job, "created_at")),
+          shown(job, "giveway.step") + "/" + shown(job, "giveway.steps"),
+          shown(job, "giveway.train_loss"),
+          shown(job, "fine_tuned_model")};
+}
+
+std::vector<std::string> event_row(const Json& event) {
+  return {local_time(number_at(event, "created_at")), shown(event, "level"), shown(event, "message")};
+}
+
+std::vector<std::string> checkpoint_row(const Json& checkpoint) {
+  return {shown(checkpoint, "step_number"), shown(checkpoint, "metrics.train_loss"),
+          shown(checkpoint, "metrics.full_valid_loss"), shown(checkpoint, "fine_tuned_model_checkpoint")};
+}
+
+}  // namespace
+
+std::string job_path(const std::string& id, std::string_view action) {
+  return fmt::format("{}/{}{}", kJobsPath, client::url_escape(id), action);
+}
+
+bool has_ended(const Json& job) {
+  const std::string status = client::text_at(job, "status");
+  return status == "succeeded" || status == "failed" || status == "cancelled";
+}
+
+std::string describe_progress(const Json& figures) {
+  std::string text = fmt::format("step {}/{}", shown(figures, "step"), shown(figures, "steps"));
+  if (const auto loss = number_at(figures, "train_loss")) text += ", loss " + decimal(loss, 3);
+  if (const auto rate = number_at(figures, "tokens_per_s")) text += ", " + decimal(rate, 0, " tok/s");
+  if (const auto left = number_at(figures, "eta_s"); left > 0) text += ", " + duration(left) + " left";
+  return text;
+}
+
+void list_jobs(const client::Server& server, const JobsOptions& options) {
+  print_listing(server,
+                {.path = kJobsPath,
+                 .header = {"JOB", "STATUS", "CREATED", "STEP", "LOSS", "ADAPTER"},
+                 .row = job_row,
+                 .when_empty = "No jobs. Start one with: giveway train FILE",
+                 .limit = static_cast<std::size_t>(options.limit)},
+                options.json);
+}
+
+void show_job(const client::Server& server, const JobsOptions& options) {
+  print_job(server.get(job_path(options.id)), options);
+}
+
+void pause_job(const client::Server& server, const JobsOptions& options) {
+  print_job(server.post(job_path(options.id, "/pause")), options);
+}
+
+void resume_job(const client::Server& server, const JobsOptions& options) {
+  print_job(server.post(job_path(options.id, "/resume")), options);
+}
+
+void cancel_job(const client::Server& server, const JobsOptions& options) {
+  print_job(server.post(job_path(options.id, "/cancel")), options);
+}
+
+void pace_job(const client::Server& server, const JobsOptions& options) {
+  const Json pacing = pacing_fields(options.pacing);
+  if (pacing.empty()) refuse("Give the new pacing, as in --max-slowdown 10% or --share 25%.");
+  print_job(server.post(job_path(options.id), pacing), options);
+}
+
+void list_events(const client::Server& server, const JobsOptions& options) {
+  print_listing(server,
+                {.path = job_path(options.id, "/events"),
+                 .header = {"TIME", "LEVEL", "MESSAGE"},
+                 .row = event_row,
+                 .when_empty = "No events yet.",
+                 .limit = static_cast<std::size_t>(options.limit),
+                 .reversed = true},
+                options.json);
+}
+
+void list_checkpoints(const client::Server& server, const JobsOptions& options) {
+  print_listing(server,
+                {.path = job_path(options.id, "/checkpoints"),
+                 .header = {"STEP", "LOSS", "VALIDATION LOSS", "MODEL"},
+                 .row = checkpoint_row,
+                 .when_empty = "No checkpoints yet.",
+                 .limit = static_cast<std::size_t>(options.limit),
+                 .reversed = true},
+                options.json);
+}
+
+}  // namespace giveway::cli

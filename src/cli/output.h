@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.h"
+
+// What commands print. Everything here is safe for a terminal, and shows a missing value as "-".
+namespace giveway::cli {
+
+using Table = std::vector<std::vector<std::string>>;
+
+void print_line(std::string_view text = {});
+/// On stderr, so that it stays out of pipes.
+void print_note(std::string_view text);
+void print_table(const Table& rows);
+void print_json(const Json& value);
+
+/// The value at a dotted path: a string bare, a list joined by commas, a fraction to four significant digits.
+std::string shown(const Json& reply, std::string_view path);
+std::string decimal(std::optional<double> value, int places, std::string_view unit = {});
+std::string percentage(std::optional<double> ppm);
+/// Such as "45s", "3m 05s" or "2h 10m".
+std::string duration(std::optional<double> seconds);
+std::string local_time(std::optional<double> unix_time);
+
+}  // namespace giveway::cli

@@ -1,0 +1,65 @@
+#include "cli/status.h"
+
+#include "cli/jobs.h"
+#include "cli/output.h"
+#include "client/reply.h"
+
+namespace giveway::cli {
+namespace {
+
+using client::field;
+using client::number_at;
+
+std::string seconds_at(const Json& reply, std::string_view path_to_ms) {
+  return decimal(number_at(reply, path_to_ms).value_or(0) / 1000, 1, " s");
+}
+
+void print_summary(const Json& status) {
+  const auto at = [&](std::string_view path) { return shown(status, path); };
+  Table table = {
+      {"Model", fmt::format("{}, with a context of {} tokens", at("model"), at("ctx_size"))},
+      {"Server", fmt::format("version {}, {} kernels on {} threads, up {}", at("version"), at("kernels"), at("threads"),
+                             duration(number_at(status, "uptime_s")))},
+      {"Turns", fmt::format("{} now ({} places), {} in all; gave way {} times, paused for pages {} times",
+                            field(status, "turns").size(), at("parallel"), at("totals.turns"), at("totals.gave_way"),
+                            at("totals.paused_for_pages"))},
+      {"Tokens", fmt::format("{} in prompts ({} cached), {} generated", at("totals.prompt_tokens"),
+                             at("totals.cached_tokens"), at("totals.generated_tokens"))},
+      {"Cache", fmt::format("{} pages of {} tokens: {} held, {} cached, {} free", at("cache.pages"),
+                            at("cache.page_tokens"), at("cache.held"), at("cache.cached"), at("cache.free"))},
+      {"Slices", fmt::format("{} of {} ms; {} overran, and the longest took {} ms", at("slices.count"),
+                             at("slices.slice_ms"), at("slices.overruns"), at("slices.longest_ms"))},
+      {"Time", fmt::format("{} reading, {} decoding, {} training", seconds_at(status, "time_ms.read"),
+                           seconds_at(status, "time_ms.decode"), seconds_at(status, "time_ms.train"))},
+  };
+  if (const Json& job = field(status, "job"); !job.is_null()) {
+    table.push_back({"Job", fmt::format("{} is {}: {}", at("job.id"), at("job.status"), describe_progress(job))});
+    table.push_back({"Pacing", describe_pacing(job)});
+  }
+  print_table(table);
+}
+
+void print_turns(const Json& turns) {
+  Table table = {{"TURN", "STATE", "PRIORITY", "READ", "GENERATED", "GAVE WAY", "AGE"}};
+  for (const Json& turn : turns) {
+    table.push_back({shown(turn, "id"), shown(turn, "state"), shown(turn, "priority"),
+                     shown(turn, "read_tokens") + "/" + shown(turn, "prompt_tokens"), shown(turn, "generated_tokens"),
+                     shown(turn, "gave_way"), seconds_at(turn, "age_ms")});
+  }
+  print_line();
+  print_table(table);
+}
+
+}  // namespace
+
+void show_status(const client::Server& server, const StatusOptions& options) {
+  const Json status = server.get("/v1/status");
+  if (options.json) {
+    print_json(status);
+    return;
+  }
+  print_summary(status);
+  if (const Json& turns = field(status, "turns"); !turns.empty()) print_turns(turns);
+}
+
+}  // namespace giveway::cli

@@ -1,0 +1,79 @@
+#include "cli/train.h"
+
+#include "cli/follow.h"
+#include "cli/jobs.h"
+#include "cli/output.h"
+#include "cli/report.h"
+#include "cli/request.h"
+#include "cli/upload.h"
+#include "client/reply.h"
+
+namespace giveway::cli {
+namespace {
+
+void add_method(Json& request, const TrainOptions& options) {
+  if (options.beta && options.method == "supervised") refuse("--beta belongs to --method dpo. Leave one of them out.");
+  Json hyperparameters = Json::object();
+  set_if_given(hyperparameters, "n_epochs", options.epochs);
+  set_if_given(hyperparameters, "batch_size", options.batch_size);
+  set_if_given(hyperparameters, "beta", options.beta);
+  if (options.method || options.beta) {
+    const std::string type = options.method.value_or("dpo");
+    request["method"] = {{"type", type}, {type, {{"hyperparameters", hyperparameters}}}};
+  } else if (!hyperparameters.empty()) {
+    request["hyperparameters"] = hyperparameters;
+  }
+}
+
+void add_lora_config(Json& request, const TrainOptions& options) {
+  Json config = Json::object();
+  set_if_given(config, "rank", options.rank);
+  set_if_given(config, "alpha", options.alpha);
+  set_if_given(config, "top_layers", options.top_layers);
+  if (!options.targets.empty()) config["targets"] = options.targets;
+  if (!config.empty()) request["lora_config"] = config;
+}
+
+Json job_request(const TrainOptions& options) {
+  Json request = pacing_fields(options.pacing);
+  set_if_given(request, "model", options.from);
+  set_if_given(request, "suffix", options.name);
+  set_if_given(request, "seed", options.seed);
+  set_if_given(request, "learning_rate", options.learning_rate);
+  set_if_given(request, "schedule", options.schedule);
+  set_if_given(request, "max_seq_len", options.max_seq_len);
+  set_if_given(request, "fit", options.fit);
+  if (options.dry_run) request["dry_run"] = true;
+  add_method(request, options);
+  add_lora_config(request, options);
+  return request;
+}
+
+}  // namespace
+
+void train(const client::Server& server, const TrainOptions& options) {
+  Json request = job_request(options);
+  Upload training(server, options.file);
+  request["training_file"] = training.id();
+  std::optional<Upload> validation;
+  if (options.validation) request["validation_file"] = validation.emplace(server, *options.validation).id();
+
+  const Json reply = server.post(kJobsPath, request);
+  if (options.dry_run) {
+    print_report(reply);
+    return;
+  }
+  training.keep();
+  if (validation) validation->keep();
+
+  const std::string id = client::text_at(reply, "id");
+  if (options.detach) {
+    print_line(id);
+    print_detached(id);
+  } else {
+    print_note("Started " + id);
+    follow_job(server, id);
+  }
+}
+
+}  // namespace giveway::cli

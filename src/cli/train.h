@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/pacing.h"
+#include "client/server.h"
+
+namespace giveway::cli {
+
+struct TrainOptions {
+  std::string file;
+  std::optional<std::string> validation;
+  std::optional<std::string> name;
+  std::optional<std::string> from;
+  std::optional<std::string> method;
+  std::optional<double> beta;
+  std::optional<int> epochs;
+  std::optional<int> batch_size;
+  std::optional<std::int64_t> seed;
+  std::optional<int> rank;
+  std::optional<double> alpha;
+  std::vector<std::string> targets;
+  std::optional<int> top_layers;
+  std::optional<double> learning_rate;
+  std::optional<std::string> schedule;
+  std::optional<int> max_seq_len;
+  std::optional<std::string> fit;
+  PacingOptions pacing;
+  bool dry_run = false;
+  bool detach = false;
+};
+
+void train(const client::Server& server, const TrainOptions& options);
+
+}  // namespace giveway::cli
