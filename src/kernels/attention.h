@@ -1,0 +1,41 @@
+#pragma once
+
+#include "kernels/graph.h"
+
+namespace giveway::kernels {
+
+/// One layer's keys and values, each [head_dim, cells, kv_heads] in pages of 32 cells. With a `set`, every page of
+/// keys is transposed. Scores then need no horizontal sum, and reading and decoding give the same bits.
+struct KvLayer {
+  Tensor* keys = nullptr;
+  Tensor* values = nullptr;
+  const KernelSet* set = nullptr;
+};
+
+/// Consecutive tokens of one sequence within a batch.
+struct Segment {
+  int row;
+  int rows;
+  int position;                         ///< Of its first token.
+  std::span<const std::int32_t> pages;  ///< The sequence's pages in order, up to its last token.
+
+  int end() const { return position + rows; }
+  std::int32_t cell(int at) const { return pages[at / kPageCells] * kPageCells + at % kPageCells; }
+};
+
+/// Whether the tuned kernels take heads of this size, with `group` query heads to a KV head.
+bool can_tune_attention(int head_dim, int group);
+
+/// Writes keys and values, each [head_dim, kv_heads, tokens], to their cells.
+void store_kv(Graph& graph, const KvLayer& kv, Tensor* keys, Tensor* values, std::span<const Segment> segments);
+
+/// Causal attention: queries [head_dim * heads, tokens] -> the same shape. The segments cover the rows in order.
+Tensor* attend(Graph& graph, const KvLayer& kv, Tensor* queries, std::span<const Segment> segments);
+
+/// The backward pass of one segment. `queries` and `d_out` have the batch's rows. `d_qkv` has them too, with the
+/// sequence's earlier tokens right before the segment: the queries' columns are written, and the keys' and values'
+/// are added to, one query after another.
+void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d_out, Tensor* d_qkv,
+                     const Segment& segment);
+
+}  // namespace giveway::kernels

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <ggml.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <memory_resource>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "kernels/simd/kernel_set.h"
+
+namespace giveway::kernels {
+
+using Tensor = ggml_tensor;
+
+/// One thread's part in a custom node.
+class Worker {
+ public:
+  Worker(int index, int count, std::atomic<int>& next) : index_(index), count_(count), next_(next) {}
+
+  int count() const { return count_; }
+
+  /// Calls `run(first, count)` on this thread's even share of `tasks`.
+  template <typename Run>
+  void share(std::int64_t tasks, const Run& run) const {
+    const std::int64_t first = tasks * index_ / count_;
+    const std::int64_t end = tasks * (index_ + 1) / count_;
+    if (end > first) run(static_cast<int>(first), static_cast<int>(end - first));
+  }
+
+  /// Calls `run(task)` until the threads have taken all `tasks`, so a slow core takes fewer. Once for a node.
+  template <typename Run>
+  void take(int tasks, const Run& run) const {
+    for (int task = index_; task < tasks; task = count_ + next_.fetch_add(1, std::memory_order_relaxed)) run(task);
+  }
+
+ private:
+  int index_;
+  int count_;
+  std::atomic<int>& next_;
+};
+
+/// The graph of one stage while it is built and run once. A thread has one at a time.
+class Graph {
+ public:
+  explicit Graph(std::size_t max_nodes);
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph();
+
+  ggml_context* context() const { return context_; }
+  ggml_cgraph* nodes() const { return nodes_; }
+
+  /// A tensor [values / rows, rows] that holds a copy of `values` when the graph runs.
+  Tensor* input(std::span<const std::int32_t> values, int rows = 1) { return input(GGML_TYPE_I32, values, rows); }
+  Tensor* input(std::span<const float> values, int rows = 1) { return input(GGML_TYPE_F32, values, rows); }
+
+  /// Runs `node` before all that is added later. Every node that is there for its effect goes through this.
+  Tensor* run(Tensor* node) const;
+  /// Copies `from` into a tensor that outlives the graph.
+  void copy(Tensor* from, Tensor* to) const { run(ggml_cpy(context_, from, to)); }
+  /// Copies the contiguous `node` to host memory after the run.
+  void output(Tensor* node, void* to);
+
+  /// Views of a matrix. In ggml's order, a row is one token's values.
+  Tensor* rows(Tensor* matrix, std::int64_t first, std::int64_t count) const;
+  Tensor* columns(Tensor* matrix, std::int64_t first, std::int64_t count) const;
+  /// Columns from `first` on, as [head_dim, heads, tokens].
+  Tensor* heads(Tensor* matrix, std::int64_t first, std::int64_t head_dim, std::int64_t count) const;
+  /// A contiguous transpose.
+  Tensor* turned(Tensor* matrix) const { return ggml_cont(context_, ggml_transpose(context_, matrix)); }
+
+  /// A new [columns, rows] tensor that `body(result, worker)` fills on every thread. It may read only `sources`, and
+  /// tensors that outlive the graph.
+  template <typename Body>
+  Tensor* custom(ggml_type type, std::int64_t columns, std::int64_t rows, std::vector<Tensor*> sources, Body body) {
+    return ggml_custom_4d(context_, type, columns, rows, 1, 1, sources.data(), static_cast<int>(sources.size()),
+                          Node<Body>::call, GGML_N_TASKS_MAX, make_node(body));
+  }
+
+  /// The same for a body that changes `target`.
+  template <typename Body>
+  Tensor* custom_in_place(Tensor* target, std::vector<Tensor*> sources, Body body) {
+    return run(ggml_custom_inplace(context_, target, sources.data(), static_cast<int>(sources.size()), Node<Body>::call,
+                                   GGML_N_TASKS_MAX, make_node(body)));
+  }
+
+  /// A copy of plain values that lasts as long as the graph.
+  template <typename T>
+  std::span<const T> keep(std::span<const T> values) {
+    T* kept = static_cast<T*>(memory_.allocate(values.size_bytes() + 1, alignof(T)));
+    std::uninitialized_copy(values.begin(), values.end(), kept);
+    return {kept, values.size()};
+  }
+
+  void upload() const;
+  void download() const;
+
+ private:
+  template <typename Body>
+  struct Node {
+    Body body;
+    std::atomic<int> next{0};
+
+    static void call(Tensor* result, int index, int count, void* self) {
+      auto* node = static_cast<Node*>(self);
+      node->body(result, Worker(index, count, node->next));
+    }
+  };
+
+  template <typename Body>
+  void* make_node(const Body& body) {
+    static_assert(std::is_trivially_destructible_v<Body>, "a body is never destroyed");
+    return new (memory_.allocate(sizeof(Node<Body>), alignof(Node<Body>))) Node<Body>{body};
+  }
+
+  template <typename T>
+  Tensor* input(ggml_type type, std::span<const T> values, int rows) {
+    Tensor* tensor = ggml_new_tensor_2d(context_, type, std::ssize(values) / rows, rows);
+    ggml_set_input(tensor);
+    inputs_.emplace_back(tensor, keep(values).data());
+    return tensor;
+  }
+
+  ggml_context* context_;
+  ggml_cgraph* nodes_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::vector<std::pair<Tensor*, const void*>> inputs_;
+  std::vector<std::pair<Tensor*, void*>> outputs_;
+};
+
+/// An f32 matrix in host memory, from one row and column on.
+inline Rows rows_at(const Tensor* matrix, std::int64_t row = 0, std::int64_t column = 0) {
+  const auto stride = static_cast<std::ptrdiff_t>(matrix->nb[1] / sizeof(float));
+  return {static_cast<float*>(matrix->data) + row * stride + column, stride};
+}
+
+constexpr int divide_up(std::int64_t count, std::int64_t size) { return static_cast<int>((count + size - 1) / size); }
+
+}  // namespace giveway::kernels

@@ -1,0 +1,91 @@
+#include "kernels/lora.h"
+
+namespace giveway::kernels {
+namespace {
+
+int width_of(const Factor& factor) { return static_cast<int>(factor.matrix->ne[0]); }
+int rank_of(const Factor& factor) { return static_cast<int>(factor.matrix->ne[1]); }
+
+Tensor* part_of(Graph& graph, Tensor* wide, const Factor& factor) {
+  return graph.columns(graph.rows(wide, factor.row, factor.rows), factor.column, width_of(factor));
+}
+
+/// Calls `run(factor, column, columns)` on this thread's panels of each factor.
+template <typename Run>
+void share_columns(const Worker& worker, std::span<const Factor> factors, const Run& run) {
+  for (const Factor& factor : factors) {
+    worker.share(width_of(factor) / kPanel, [&](int first, int count) { run(factor, first * kPanel, count * kPanel); });
+  }
+}
+
+}  // namespace
+
+Thin shrink(Graph& graph, const KernelSet* set, Tensor* wide, std::span<const Factor> factors) {
+  ggml_context* context = graph.context();
+  if (!set) {
+    Thin thin;
+    for (const Factor& factor : factors) {
+      Tensor* x = ggml_cont(context, part_of(graph, wide, factor));
+      thin.push_back(graph.run(ggml_scale(context, ggml_mul_mat(context, factor.matrix, x), factor.scale)));
+    }
+    return thin;
+  }
+
+  int slots = 0;
+  for (const Factor& factor : factors) slots = std::max(slots, factor.slot + rank_of(factor));
+  const auto body = [=, kept = graph.keep(factors)](Tensor* thin, Worker worker) {
+    for (const Factor& factor : kept) {
+      const auto run = [&](int row, int rows, int first, int count) {
+        set->dots(rows_at(wide, factor.row + row, factor.column), rows, rows_at(factor.matrix, first), count,
+                  width_of(factor), factor.scale, rows_at(thin, factor.row + row, factor.slot + first));
+      };
+      // With few tokens the time goes to reading the factor, so the threads divide that.
+      if (factor.rows < 4 * worker.count()) {
+        worker.share(rank_of(factor), [&](int first, int count) { run(0, factor.rows, first, count); });
+      } else {
+        worker.share(factor.rows, [&](int row, int rows) { run(row, rows, 0, rank_of(factor)); });
+      }
+    }
+  };
+  return {graph.run(graph.custom(GGML_TYPE_F32, slots, wide->ne[1], {wide}, body))};
+}
+
+Tensor* expand(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thin, std::span<const Factor> factors) {
+  if (!set) {
+    for (std::size_t i = 0; i < factors.size(); ++i) {
+      const Factor& factor = factors[i];
+      Tensor* change = ggml_mul_mat(graph.context(), graph.turned(factor.matrix), thin[i]);
+      wide = ggml_acc_inplace(graph.context(), wide, change, wide->nb[1], wide->nb[2], wide->nb[3],
+                              factor.row * wide->nb[1] + factor.column * sizeof(float));
+    }
+    return graph.run(wide);
+  }
+  return graph.custom_in_place(wide, thin, [=, x = thin[0], kept = graph.keep(factors)](Tensor* y, Worker worker) {
+    share_columns(worker, kept, [&](const Factor& factor, int column, int columns) {
+      const Rows left = rows_at(x, factor.row, factor.slot);
+      set->gemm({left.data, left.stride, 1, rows_at(factor.matrix, 0, column),
+                 rows_at(y, factor.row, factor.column + column), factor.rows, columns, rank_of(factor)});
+    });
+  });
+}
+
+void accumulate(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thin, std::span<const Factor> factors) {
+  if (!set) {
+    for (std::size_t i = 0; i < factors.size(); ++i) {
+      Tensor* change =
+          ggml_mul_mat(graph.context(), graph.turned(part_of(graph, wide, factors[i])), graph.turned(thin[i]));
+      graph.run(ggml_add_inplace(graph.context(), factors[i].matrix, change));
+    }
+    return;
+  }
+  graph.custom_in_place(factors[0].matrix, {wide, thin[0]},
+                        [=, x = thin[0], kept = graph.keep(factors)](Tensor*, Worker worker) {
+                          share_columns(worker, kept, [&](const Factor& factor, int column, int columns) {
+                            const Rows left = rows_at(x, factor.row, factor.slot);
+                            set->gemm({left.data, 1, left.stride, rows_at(wide, factor.row, factor.column + column),
+                                       rows_at(factor.matrix, 0, column), rank_of(factor), columns, factor.rows});
+                          });
+                        });
+}
+
+}  // namespace giveway::kernels

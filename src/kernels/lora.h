@@ -1,0 +1,32 @@
+#pragma once
+
+#include "kernels/graph.h"
+
+// The three products of LoRA. A node takes all the factors of a fused projection and of every adapter in the batch.
+// A `set` needs widths that are whole panels; null takes the stock twin.
+
+namespace giveway::kernels {
+
+/// One thin f32 matrix [width, rank], and the part of a wide matrix that it meets.
+struct Factor {
+  Tensor* matrix;
+  int row;
+  int rows;
+  int column;  ///< The first of `width` columns.
+  int slot;    ///< Its first column in the thin activations. Factors that share rows have separate slots.
+  float scale;
+};
+
+/// Activations [rank, rows] for each factor: side by side in one tensor when tuned, else one tensor each.
+using Thin = std::vector<Tensor*>;
+
+/// thin = scale * wide . factor
+Thin shrink(Graph& graph, const KernelSet* set, Tensor* wide, std::span<const Factor> factors);
+
+/// wide += thin . factor, in place. Factors that share columns must have the same ones.
+Tensor* expand(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thin, std::span<const Factor> factors);
+
+/// factor += thin^T . wide, in place, one token after another.
+void accumulate(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thin, std::span<const Factor> factors);
+
+}  // namespace giveway::kernels

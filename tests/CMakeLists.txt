@@ -1,0 +1,11 @@
+find_package(GTest REQUIRED)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS "unit/*.cpp")
+add_executable(unit_tests ${unit_sources})
+target_compile_options(unit_tests PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(unit_tests PRIVATE giveway_cli GTest::gmock GTest::gtest_main)
+
+# Lets the tests in Python see what no route shows, such as gradients.
+add_executable(probe probe.cpp)
+target_compile_options(probe PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(probe PRIVATE giveway_jobs)

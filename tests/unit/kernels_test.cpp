@@ -1,0 +1,163 @@
+// Every tuned kernel that this CPU can run, against its stock twin and against itself cut another way.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "device/device.h"
+#include "kernels/attention.h"
+#include "kernels/choice.h"
+#include "kernels/lora.h"
+#include "kernels/product.h"
+#include "model/stages.h"
+
+namespace giveway::kernels {
+namespace {
+
+using Floats = std::vector<float>;
+
+Floats noise(std::size_t count, int seed) {
+  std::mt19937 random(seed);
+  std::normal_distribution<float> normal;
+  Floats values(count);
+  for (float& value : values) value = normal(random);
+  return values;
+}
+
+double relative_error(const Floats& got, const Floats& wanted) {
+  double error = 0;
+  double size = 0;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    error += std::pow(got.at(i) - wanted[i], 2);
+    size += std::pow(wanted[i], 2);
+  }
+  return std::sqrt(error / size);
+}
+
+/// One way to run a kernel.
+struct Way {
+  const KernelSet* set;
+  int threads = 1;
+  int rows_at_once = 1 << 20;
+
+  void in_pieces(int rows, const std::function<void(Graph&, int first, int count)>& build) const {
+    device::Lane lane(threads);
+    for (int first = 0; first < rows; first += rows_at_once) {
+      model::run_graph(lane, 512, [&](Graph& graph) { build(graph, first, std::min(rows_at_once, rows - first)); });
+    }
+  }
+};
+
+void fill(Tensor* tensor, int seed) {
+  ggml_backend_tensor_set(tensor, noise(ggml_nelements(tensor), seed).data(), 0, ggml_nbytes(tensor));
+}
+
+Floats values_of(std::initializer_list<const Tensor*> tensors) {
+  Floats values;
+  for (const Tensor* tensor : tensors) {
+    const auto* data = static_cast<const float*>(tensor->data);
+    values.insert(values.end(), data, data + ggml_nelements(tensor));
+  }
+  return values;
+}
+
+void expect_twins(const std::function<Floats(const Way&)>& run, double tolerance) {
+  if (available_sets().empty()) GTEST_SKIP() << "This CPU has no tuned kernels.";
+  const Floats stock = run({nullptr});
+  for (const KernelSet* set : available_sets()) {
+    SCOPED_TRACE(set->name);
+    const Floats tuned = run({set});
+    EXPECT_LT(relative_error(tuned, stock), tolerance);
+    for (const Way& way : {Way{set, 2, 1}, Way{set, 3, 7}, Way{set, 2, 64}}) EXPECT_TRUE(run(way) == tuned);
+  }
+}
+
+Floats run_product(const Way& way, bool backward) {
+  constexpr int kInputs = 160;
+  constexpr int kOutputs = 208;
+  constexpr int kRows = 131;
+  device::Storage storage(3);
+  const Matrix weights{storage.add(GGML_TYPE_Q8_0, kInputs, kOutputs), way.set};
+  Tensor* in = storage.add(GGML_TYPE_F32, backward ? kOutputs : kInputs, kRows);
+  Tensor* out = storage.add(GGML_TYPE_F32, backward ? kInputs : kOutputs, kRows);
+  storage.allocate("a test");
+  fill(in, 1);
+  void* bytes = weights.tensor->data;
+  ggml_quantize_chunk(GGML_TYPE_Q8_0, noise(kInputs * kOutputs, 2).data(), bytes, 0, kOutputs, kInputs, nullptr);
+  if (way.set) tile_rows({static_cast<std::byte*>(bytes), ggml_nbytes(weights.tensor)}, kInputs);
+  way.in_pieces(kRows, [&](Graph& graph, int first, int count) {
+    Tensor* x = graph.rows(in, first, count);
+    graph.copy(backward ? product_backward(graph, weights, x) : product(graph, weights, x),
+               graph.rows(out, first, count));
+  });
+  return values_of({out});
+}
+
+// The twin rounds activations to 8 bits, and the AVX2 kernel to 16.
+TEST(Kernels, Product) {
+  expect_twins([](const Way& way) { return run_product(way, false); }, 7e-3);
+}
+
+TEST(Kernels, ProductBackward) {
+  expect_twins([](const Way& way) { return run_product(way, true); }, 1e-6);
+}
+
+Floats run_attention(const Way& way, ggml_type type, int dim, int kv_heads, int group) {
+  constexpr int kRows = 301;
+  const std::vector<std::int32_t> pages = {3, 9, 0, 4, 8, 1, 7, 2, 6, 5};
+  const int width = dim * kv_heads * group;
+  device::Storage storage(7);
+  const auto cells = [&] { return storage.add(type, dim, std::ssize(pages) * kPageCells, kv_heads); };
+  const KvLayer kv{cells(), cells(), way.set};
+  const auto rows_of = [&](int columns) { return storage.add(GGML_TYPE_F32, columns, kRows); };
+  Tensor* new_kv = rows_of(2 * dim * kv_heads);
+  Tensor* queries = rows_of(width);
+  Tensor* out = rows_of(width);
+  Tensor* d_out = rows_of(width);
+  Tensor* d_qkv = rows_of(width + 2 * dim * kv_heads);
+  storage.allocate("a test");
+  storage.zero();
+  int seed = 0;
+  for (Tensor* tensor : {new_kv, queries, d_out}) fill(tensor, ++seed);
+  way.in_pieces(kRows, [&](Graph& graph, int first, int count) {
+    const std::array segments = {Segment{0, count, first, pages}};
+    const auto heads = [&](int column) { return graph.heads(graph.rows(new_kv, first, count), column, dim, kv_heads); };
+    store_kv(graph, kv, heads(0), heads(dim * kv_heads), segments);
+    graph.copy(attend(graph, kv, graph.rows(queries, first, count), segments), graph.rows(out, first, count));
+    attend_backward(graph, kv, queries, d_out, d_qkv, {first, count, first, pages});
+  });
+  return values_of({out, d_qkv});
+}
+
+TEST(Kernels, AttentionAndItsBackward) {
+  expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_F32, 64, 3, 3); }, 1e-5);
+  expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_F32, 128, 1, 1); }, 1e-5);
+  expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_F16, 32, 2, 8); }, 2e-3);
+}
+
+Floats run_lora(const Way& way) {
+  constexpr int kRows = 45;
+  constexpr int kRank = 5;
+  device::Storage storage(5);
+  Tensor* x = storage.add(GGML_TYPE_F32, 96, kRows);
+  Tensor* y = storage.add(GGML_TYPE_F32, 192, kRows);
+  Tensor* a = storage.add(GGML_TYPE_F32, 96, kRank);
+  Tensor* b = storage.add(GGML_TYPE_F32, 128, kRank);
+  Tensor* d_b = storage.add(GGML_TYPE_F32, 128, kRank);
+  storage.allocate("a test");
+  int seed = 0;
+  for (Tensor* tensor : {x, y, a, b, d_b}) fill(tensor, ++seed);
+  way.in_pieces(kRows, [&](Graph& graph, int first, int count) {
+    const auto factor = [&](Tensor* matrix, int column) { return std::array{Factor{matrix, 0, count, column, 0, 2}}; };
+    const Thin thin = shrink(graph, way.set, graph.rows(x, first, count), factor(a, 0));
+    Tensor* wide = expand(graph, way.set, graph.rows(y, first, count), thin, factor(b, 64));
+    accumulate(graph, way.set, wide, thin, factor(d_b, 64));
+  });
+  return values_of({y, d_b});
+}
+
+TEST(Kernels, Lora) { expect_twins(run_lora, 1e-6); }
+
+}  // namespace
+}  // namespace giveway::kernels
