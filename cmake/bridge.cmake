@@ -9,11 +9,12 @@ file(MAKE_DIRECTORY "${bridge_dir}")
 
 # Clones share cargo's folder for the sake of the crates, so the results are copied out of it.
 add_custom_command(
-  OUTPUT "${bridge_library}" "${bridge_dir}/bridge.h"
+  OUTPUT "${bridge_library}" "${bridge_dir}/bridge.h" "${bridge_dir}/cxx.h"
   COMMAND "${CARGO}" build --release --locked --target-dir "${cargo_target}"
   COMMAND "${CMAKE_COMMAND}" -E copy "${cargo_target}/release/libgiveway_bridge.a" "${bridge_library}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_target}/cxxbridge/giveway-bridge/src/lib.rs.h"
           "${bridge_dir}/bridge.h"
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_target}/cxxbridge/rust/cxx.h" "${bridge_dir}/cxx.h"
   DEPENDS ${rust_sources}
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/rust"
   COMMENT "Building the Rust bridge"

@@ -19,8 +19,8 @@ mod ffi {
     }
 
     struct Record {
-        /// Where the reader began to look for the record, in bytes.
-        offset: u64,
+        /// How many bytes of the file have been read with it.
+        end: u64,
         /// Empty at the end of the file.
         fields: Vec<String>,
     }

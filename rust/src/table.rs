@@ -14,10 +14,9 @@ pub fn open_table(path: &[u8], delimiter: u8) -> Fallible<Box<Table>> {
 impl Table {
     pub fn next_record(&mut self) -> Fallible<ffi::Record> {
         guarded(|| {
-            let offset = self.0.position().byte();
             let mut record = csv::StringRecord::new();
             self.0.read_record(&mut record)?;
-            Ok(ffi::Record { offset, fields: record.iter().map(str::to_owned).collect() })
+            Ok(ffi::Record { end: self.0.position().byte(), fields: record.iter().map(str::to_owned).collect() })
         })
     }
 }

@@ -1,0 +1,58 @@
+#include "formats/model_files.h"
+
+#include <set>
+
+#include "base/error.h"
+#include "base/fields.h"
+#include "formats/safetensors.h"
+
+namespace giveway::formats {
+
+ModelFiles::ModelFiles(const Path& path) : path_(path) {
+  if (!std::filesystem::exists(path)) refuse("There is no such file or folder.");
+  if (std::filesystem::is_directory(path)) {
+    open_folder();
+  } else if (path.extension() == ".safetensors") {
+    refuse("Name the folder that holds {} and its config.json.", path.filename().string());
+  } else {
+    open_gguf();
+  }
+}
+
+void ModelFiles::open_gguf() {
+  const GgufFile& first = gguf_.emplace(path_);
+  if (first.string("general.type") == "adapter") refuse("{} is an adapter. Serve its base, with --lora.", first.name());
+  first.index_into(tensors_);
+
+  const auto parts = static_cast<int>(std::clamp(first.number("split.count").value_or(1), 1.0, 99999.0));
+  const auto ending = [parts](int part) { return fmt::format("-{:05}-of-{:05}.gguf", part, parts); };
+  const std::string name = path_.string();
+  if (parts > 1 && !name.ends_with(ending(1)))
+    refuse("This is one of {} parts. Name the one that ends in {}.", parts, ending(1));
+  for (int part = 2; part <= parts; ++part) {
+    GgufFile(name.substr(0, name.size() - ending(1).size()) + ending(part)).index_into(tensors_);
+  }
+}
+
+void ModelFiles::open_folder() {
+  if (!std::filesystem::exists(path_ / "config.json"))
+    refuse("The folder has no config.json. For a GGUF model, name the file.");
+  std::set<std::string> shards;
+  const Json index = json("model.safetensors.index.json");
+  const Fields map = Fields(index).object("weight_map");
+  for (const auto& entry : map.json().items()) shards.insert(map.required_string(entry.key()));
+  if (shards.empty()) shards.insert("model.safetensors");
+  for (const std::string& shard : shards) index_safetensors(path_ / Path(shard).filename(), tensors_);
+}
+
+std::optional<std::string> ModelFiles::text(const std::string& name) const {
+  if (gguf_ || !std::filesystem::exists(path_ / name)) return std::nullopt;
+  return read_file(path_ / name);
+}
+
+Json ModelFiles::json(const std::string& name) const {
+  const std::optional<std::string> bytes = text(name);
+  return bytes ? parse_json(*bytes, name) : Json();
+}
+
+}  // namespace giveway::formats

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "base/json.h"
+#include "formats/gguf_file.h"
+
+namespace giveway::formats {
+
+/// A model on disk: a GGUF file (split or not), or a Hugging Face folder (sharded or not).
+class ModelFiles {
+ public:
+  explicit ModelFiles(const Path& path);
+
+  /// Null for a folder.
+  const GgufFile* gguf() const { return gguf_ ? &*gguf_ : nullptr; }
+  const TensorIndex& tensors() const { return tensors_; }
+
+  /// A file of the folder, if it is there.
+  std::optional<std::string> text(const std::string& name) const;
+  /// The same for a JSON file. An absent one is null.
+  Json json(const std::string& name) const;
+
+ private:
+  void open_gguf();
+  void open_folder();
+
+  Path path_;
+  std::optional<GgufFile> gguf_;
+  TensorIndex tensors_;
+};
+
+}  // namespace giveway::formats

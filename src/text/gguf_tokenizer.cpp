@@ -1,0 +1,136 @@
+#include "text/gguf_tokenizer.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <unordered_set>
+
+#include "base/error.h"
+
+namespace giveway::text {
+namespace {
+
+using Tree = nlohmann::json;  // The ordered kind looks keys up one by one, which a vocabulary cannot afford.
+
+// Types of token, as GgufFile gives numbers.
+constexpr double kUnknown = 2;
+constexpr double kControl = 3;
+constexpr double kUserDefined = 4;
+
+/// How a byte-level vocabulary splits text before it merges.
+struct Splitting {
+  std::string pattern;  ///< Empty for GPT-2's.
+  bool single_digits = false;
+  bool whole_words_first = false;
+  bool nfc = false;
+};
+
+std::string modern_pattern(std::string_view digits) {
+  return R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|)" + std::string(digits) +
+         R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+}
+
+Splitting splitting_named(const std::string& name) {
+  const Splitting llama3{.pattern = modern_pattern(R"(\p{N}{1,3})"), .whole_words_first = true};
+  const std::map<std::string, Splitting> known = {
+      {"default", {}},
+      {"gpt-2", {}},
+      {"smollm", {.single_digits = true}},
+      {"llama-bpe", llama3},
+      {"llama-v3", llama3},
+      {"llama3", llama3},
+      {"qwen2", {.pattern = modern_pattern(R"(\p{N})"), .nfc = true}},
+  };
+  if (name == "default") spdlog::warn("The file does not say how its tokenizer splits text. GPT-2's way is assumed.");
+  if (known.contains(name)) return known.at(name);
+  std::string names;
+  for (const auto& entry : known) names += (names.empty() ? "" : ", ") + entry.first;
+  refuse("tokenizer.ggml.pre is '{}', which is not supported. Supported: {}.", name, names);
+}
+
+void describe_byte_level(const formats::GgufFile& file, Tree& tokenizer) {
+  const Splitting splitting = splitting_named(file.string("tokenizer.ggml.pre").value_or("default"));
+  const Tree bytes = {{"type", "ByteLevel"},
+                      {"add_prefix_space", false},
+                      {"trim_offsets", false},
+                      {"use_regex", splitting.pattern.empty()}};
+  Tree steps = Tree::array();
+  if (splitting.single_digits) steps.push_back({{"type", "Digits"}, {"individual_digits", true}});
+  if (!splitting.pattern.empty()) {
+    steps.push_back(
+        {{"type", "Split"}, {"pattern", {{"Regex", splitting.pattern}}}, {"behavior", "Isolated"}, {"invert", false}});
+  }
+  steps.push_back(bytes);
+  if (splitting.nfc) tokenizer["normalizer"] = {{"type", "NFC"}};
+  tokenizer["pre_tokenizer"] = {{"type", "Sequence"}, {"pretokenizers", steps}};
+  tokenizer["decoder"] = bytes;
+  tokenizer["model"]["merges"] = file.strings("tokenizer.ggml.merges");
+  tokenizer["model"]["ignore_merges"] = splitting.whole_words_first;
+}
+
+/// SentencePiece joins the pair whose result scores best, so each way to cut a piece in two is a merge of that rank.
+Tree merges_from_scores(const std::vector<std::string>& pieces, const std::vector<double>& scores) {
+  if (scores.size() != pieces.size()) refuse("tokenizer.ggml.scores does not have one score for each token.");
+  const std::unordered_set<std::string_view> known(pieces.begin(), pieces.end());
+  std::vector<std::size_t> order;
+  for (std::size_t id = 0; id < pieces.size(); ++id) {
+    if (!std::isnan(scores[id])) order.push_back(id);
+  }
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t id) { return scores[id]; });
+  Tree merges = Tree::array();
+  for (const std::size_t id : order) {
+    const std::string_view piece = pieces[id];
+    for (std::size_t cut = piece.size(); cut-- > 1;) {
+      if (known.contains(piece.substr(0, cut)) && known.contains(piece.substr(cut))) {
+        merges.push_back(Tree::array({piece.substr(0, cut), piece.substr(cut)}));
+      }
+    }
+  }
+  return merges;
+}
+
+void describe_sentencepiece(const formats::GgufFile& file, const std::vector<std::string>& pieces, Tree& tokenizer) {
+  Tree steps = Tree::array();
+  if (file.number("tokenizer.ggml.add_space_prefix").value_or(1) != 0)
+    steps.push_back({{"type", "Prepend"}, {"prepend", "▁"}});
+  steps.push_back({{"type", "Replace"}, {"pattern", {{"String", " "}}}, {"content", "▁"}});
+  tokenizer["normalizer"] = {{"type", "Sequence"}, {"normalizers", steps}};
+  tokenizer["decoder"] = {{"type", "ByteFallback"}};
+  tokenizer["model"]["byte_fallback"] = true;
+  tokenizer["model"]["merges"] = merges_from_scores(pieces, file.numbers("tokenizer.ggml.scores"));
+}
+
+}  // namespace
+
+std::string tokenizer_json(const formats::GgufFile& file) {
+  const std::vector<std::string> pieces = file.strings("tokenizer.ggml.tokens");
+  const std::vector<double> types = file.numbers("tokenizer.ggml.token_type");
+  if (pieces.empty()) refuse("The file has no vocabulary (tokenizer.ggml.tokens).");
+  Tree tokenizer = {{"version", "1.0"}, {"added_tokens", Tree::array()}, {"model", {{"type", "BPE"}}}};
+  Tree& vocabulary = tokenizer["model"]["vocab"];
+  for (std::size_t id = 0; id < pieces.size(); ++id) {
+    vocabulary.emplace(pieces[id], id);
+    const double type = id < types.size() ? types[id] : 0;
+    if (type != kUnknown && type != kControl && type != kUserDefined) continue;
+    tokenizer["added_tokens"].push_back({{"id", id},
+                                         {"content", pieces[id]},
+                                         {"special", type != kUserDefined},
+                                         {"normalized", false},
+                                         {"single_word", false},
+                                         {"lstrip", false},
+                                         {"rstrip", false}});
+  }
+  const std::string kind = file.string("tokenizer.ggml.model").value_or("");
+  if (kind == "gpt2") {
+    describe_byte_level(file, tokenizer);
+  } else if (kind == "llama") {
+    describe_sentencepiece(file, pieces, tokenizer);
+  } else {
+    refuse("tokenizer.ggml.model is '{}', which is not supported. Supported: gpt2, llama.", kind);
+  }
+  return tokenizer.dump(-1, ' ', false, Tree::error_handler_t::replace);
+}
+
+}  // namespace giveway::text

@@ -1,0 +1,176 @@
+#include "text/tokenizer.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/fields.h"
+#include "base/strings.h"
+#include "formats/model_files.h"
+#include "text/bridge_call.h"
+#include "text/gguf_tokenizer.h"
+
+namespace giveway::text {
+namespace {
+
+/// Two noncharacters, which Unicode keeps for a program's own use.
+constexpr std::string_view kMark = "\uFDD0\uFDD1";
+
+/// Files often name only one of the tokens with which their model ends a turn.
+constexpr std::array kUsualEnds = {"<|im_end|>",    "<|eot_id|>", "<|eom_id|>",   "<|end_of_text|>",
+                                   "<|endoftext|>", "<|end|>",    "<end_of_turn>"};
+
+/// A byte-level vocabulary spells printable bytes as themselves, and the others as the characters from U+0100 on.
+std::string byte_level_bytes(std::string_view piece) {
+  static const std::string unprintable = [] {
+    std::string bytes;
+    for (int byte = 0; byte < 256; ++byte) {
+      if (byte <= 0x20 || (byte >= 0x7F && byte <= 0xA0) || byte == 0xAD) bytes += static_cast<char>(byte);
+    }
+    return bytes;
+  }();
+  std::string bytes;
+  for (std::size_t i = 0; i < piece.size(); ++i) {
+    std::size_t code = static_cast<unsigned char>(piece[i]);
+    if (code >= 0x80 && i + 1 < piece.size()) code = (code & 0x3F) << 6 | (piece[++i] & 0x3F);
+    if (code >= 256 + unprintable.size()) return std::string(piece);
+    bytes += code < 256 ? static_cast<char>(code) : unprintable[code - 256];
+  }
+  return bytes;
+}
+
+std::string sentencepiece_bytes(std::string_view piece) {
+  unsigned char byte = 0;
+  const bool is_byte =
+      piece.size() == 6 && piece.starts_with("<0x") && std::from_chars(&piece[3], &piece[5], byte, 16).ptr == &piece[5];
+  return is_byte ? std::string(1, static_cast<char>(byte)) : replace_all(piece, "▁", " ");
+}
+
+/// A setting that is a token's spelling, bare or as the `content` of an object.
+std::string spelling_in(const Fields& settings, std::string_view key) {
+  const Json* value = settings.find(key);
+  return (value && value->is_object() ? settings.object(key).string("content") : settings.string(key)).value_or("");
+}
+
+}  // namespace
+
+struct Tokenizer::Crate {
+  rust::Box<bridge::Tokenizer> tokenizer;
+
+  Tokens encode(std::string_view text, bool add_special) const {
+    const auto ids =
+        bridge_call("The text cannot be tokenized", [&] { return tokenizer->encode(bridge_bytes(text), add_special); });
+    return {ids.data(), ids.data() + ids.size()};
+  }
+};
+
+Tokenizer::Tokenizer(const formats::ModelFiles& files) { files.gguf() ? load_gguf(*files.gguf()) : load_folder(files); }
+
+Tokenizer::Tokenizer(const formats::GgufFile& file) { load_gguf(file); }
+
+void Tokenizer::load(std::string_view json) {
+  crate_ = std::make_shared<Crate>(Crate{bridge_call("The tokenizer cannot be read", [&] {
+    return bridge::load_tokenizer(bridge_bytes(json), rust::Str(kMark.data(), kMark.size()));
+  })});
+  const bool byte_level = std::string(crate_->tokenizer->decoder_json()).find("ByteLevel") != std::string::npos;
+  for (const rust::String& piece : crate_->tokenizer->pieces()) {
+    bytes_.push_back((byte_level ? byte_level_bytes : sentencepiece_bytes)({piece.data(), piece.size()}));
+  }
+  control_.resize(bytes_.size());
+  guarded_.emplace_back(kMark);
+  for (const bridge::AddedToken& added : crate_->tokenizer->added_tokens()) {
+    if (added.id >= bytes_.size() || added.content.empty()) continue;
+    const std::string spelling(added.content);
+    bytes_[added.id] = byte_level || added.special ? spelling : sentencepiece_bytes(spelling);
+    control_[added.id] = added.special;
+    if (added.special) guarded_.push_back(spelling);
+  }
+  for (const std::string& spelling : guarded_) starts_guarded_.set(static_cast<unsigned char>(spelling.front()));
+  for (const char* spelling : kUsualEnds) {
+    if (const std::optional<Token> token = spelled(spelling); token && is_control(*token)) add_end_token(token);
+  }
+  adds_space_ = decode(encode("a")) == " a";
+}
+
+void Tokenizer::load_folder(const formats::ModelFiles& files) {
+  const std::optional<std::string> json = files.text("tokenizer.json");
+  if (!json) refuse("The folder has no tokenizer.json.");
+  load(*json);
+  const Json config = files.json("tokenizer_config.json");
+  const Fields settings(config, "tokenizer_config.json");
+  bos_ = spelled(spelling_in(settings, "bos_token"));
+  eos_ = spelled(spelling_in(settings, "eos_token"));
+  const Tokens framed = crate_->encode("a", true);
+  adds_bos_ = settings.boolean("add_bos_token").value_or(!framed.empty() && framed.front() == bos_);
+  add_end_token(eos_);
+  for (const char* name : {"generation_config.json", "config.json"}) {
+    const Json file = files.json(name);
+    const Json* ids = Fields(file, name).find("eos_token_id");
+    for (const Json& id : ids ? *ids : Json()) {
+      if (id.is_number()) add_end_token(checked(id.get<double>()));
+    }
+  }
+}
+
+void Tokenizer::load_gguf(const formats::GgufFile& file) {
+  load(tokenizer_json(file));
+  const auto id = [&](std::string_view name) {
+    return checked(file.number(fmt::format("tokenizer.ggml.{}_token_id", name)));
+  };
+  bos_ = id("bos");
+  eos_ = id("eos");
+  const bool usual = file.string("tokenizer.ggml.model") == "llama" ||
+                     file.string("tokenizer.ggml.pre").value_or("").starts_with("llama");
+  adds_bos_ = file.number("tokenizer.ggml.add_bos_token").value_or(usual ? 1 : 0) != 0;
+  for (const char* name : {"eos", "eot", "eom"}) add_end_token(id(name));
+}
+
+std::optional<Token> Tokenizer::checked(std::optional<double> id) const {
+  return id && *id >= 0 && *id < size() ? std::optional(static_cast<Token>(*id)) : std::nullopt;
+}
+
+std::optional<Token> Tokenizer::spelled(std::string_view spelling) const {
+  const auto found = std::ranges::find(bytes_, spelling);
+  return spelling.empty() || found == bytes_.end() ? std::nullopt
+                                                   : std::optional(static_cast<Token>(found - bytes_.begin()));
+}
+
+void Tokenizer::add_end_token(std::optional<Token> token) {
+  if (token && std::ranges::find(end_tokens_, *token) == end_tokens_.end()) end_tokens_.push_back(*token);
+}
+
+Tokens Tokenizer::encode(std::string_view text) const { return crate_->encode(text, false); }
+
+Tokens Tokenizer::encode_document(std::string_view text) const {
+  Tokens tokens = encode(text);
+  if (adds_bos_ && bos_ && (tokens.empty() || tokens.front() != *bos_)) tokens.insert(tokens.begin(), *bos_);
+  return tokens;
+}
+
+std::string Tokenizer::as_text(std::string_view text) const {
+  std::string marked;
+  marked.reserve(text.size());
+  while (!text.empty()) {
+    // A start at the very end counts too, since the template may put other text of the user's right after it.
+    const auto begins = [&](std::string_view spelling) {
+      return text.starts_with(spelling) || spelling.starts_with(text);
+    };
+    const bool breaks =
+        starts_guarded_[static_cast<unsigned char>(text.front())] && std::ranges::any_of(guarded_, begins);
+    std::size_t length = 1;
+    while (length < text.size() && (text[length] & 0xC0) == 0x80) ++length;
+    marked.append(text.substr(0, length)).append(breaks ? kMark : "");
+    text.remove_prefix(length);
+  }
+  return marked;
+}
+
+std::string Tokenizer::unmarked(std::string_view text) { return replace_all(text, kMark, ""); }
+
+std::string Tokenizer::decode(const Tokens& tokens) const {
+  std::string text;
+  for (const Token token : tokens) text += bytes(token);
+  return text;
+}
+
+}  // namespace giveway::text

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <bitset>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/token.h"
+
+namespace giveway::formats {
+class GgufFile;
+class ModelFiles;
+}  // namespace giveway::formats
+
+namespace giveway::text {
+
+/// Text to tokens and back, as Hugging Face's library does it. Any thread may use it.
+class Tokenizer {
+ public:
+  explicit Tokenizer(const formats::ModelFiles& files);
+  explicit Tokenizer(const formats::GgufFile& file);
+
+  /// The spelling of a control token becomes that token, unless it went through as_text(). Adds no BOS.
+  Tokens encode(std::string_view text) const;
+  /// The same for the start of a document: with one BOS, if the model wants it.
+  Tokens encode_document(std::string_view text) const;
+  /// Breaks every control token in users' text with a mark that encode() drops, after it has looked for them. So the
+  /// text can pass through a template, and only the template's own control tokens count.
+  std::string as_text(std::string_view text) const;
+  /// Without the marks, for people to read.
+  static std::string unmarked(std::string_view text);
+
+  int size() const { return static_cast<int>(bytes_.size()); }
+  /// They may be part of a character. A model's padding rows, past size(), have none.
+  std::string_view bytes(Token token) const { return token < size() ? bytes_[token] : std::string_view(); }
+  std::string decode(const Tokens& tokens) const;
+  bool is_control(Token token) const { return token < size() && control_[token]; }
+  /// Whether encode() puts a space before the text, which a reply's first token then carries.
+  bool adds_space() const { return adds_space_; }
+
+  std::optional<Token> bos() const { return bos_; }
+  std::optional<Token> eos() const { return eos_; }
+  /// Every token that ends a reply.
+  const Tokens& end_tokens() const { return end_tokens_; }
+
+ private:
+  struct Crate;
+
+  void load(std::string_view json);
+  void load_folder(const formats::ModelFiles& files);
+  void load_gguf(const formats::GgufFile& file);
+  std::optional<Token> checked(std::optional<double> id) const;
+  std::optional<Token> spelled(std::string_view spelling) const;
+  void add_end_token(std::optional<Token> token);
+
+  std::shared_ptr<const Crate> crate_;
+  std::vector<std::string> bytes_;
+  std::vector<bool> control_;
+  std::vector<std::string> guarded_;  ///< What as_text() breaks.
+  std::bitset<256> starts_guarded_;
+  std::optional<Token> bos_;
+  std::optional<Token> eos_;
+  Tokens end_tokens_;
+  bool adds_bos_ = false;
+  bool adds_space_ = false;
+};
+
+}  // namespace giveway::text
