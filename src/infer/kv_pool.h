@@ -1,0 +1,45 @@
+#pragma once
+
+#include "device/lane.h"
+#include "infer/sequence.h"
+
+namespace giveway::infer {
+
+/// The keys and values of all turns, in pages that never move. Only the engine's thread uses it.
+class KvPool {
+ public:
+  /// What it would take to start a sequence now.
+  struct Need {
+    int cached_tokens;
+    int pages;  ///< Out of the available ones.
+  };
+
+  KvPool(const model::Model& model, int pages);
+
+  static int pages_for(int tokens) { return kernels::divide_up(tokens, kernels::kPageCells); }
+
+  const kernels::KvLayer& layer(int index) const { return layers_[index]; }
+  const PageTable& table() const { return table_; }
+
+  Need need(const Sequence& sequence) const;
+  /// Gives the sequence pages for all its tokens, and skips whatever the cache has of them, short of the last token.
+  /// It can be called again between reads, to gain from what others have read meanwhile.
+  void resume(Sequence& sequence, device::Lane& lane);
+  /// Whether the sequence's last token is past its pages.
+  static bool lacks_page(const Sequence& sequence) { return pages_for(sequence.size()) > std::ssize(sequence.pages); }
+  void grow(Sequence& sequence) { sequence.pages.push_back(table_.take()); }
+  /// Lets other sequences use its full pages.
+  void publish(Sequence& sequence);
+  /// Takes back its pages. All that was filled stays cached.
+  void release(Sequence& sequence);
+
+ private:
+  PageTable::Match match(const Sequence& sequence) const;
+  void copy_page(Page from, Page to, device::Lane& lane) const;
+
+  device::Storage storage_;
+  std::vector<kernels::KvLayer> layers_;
+  PageTable table_;
+};
+
+}  // namespace giveway::infer

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+
+#include "infer/kv_pool.h"
+#include "model/batch.h"
+#include "model/stages.h"
+
+namespace giveway::infer {
+
+/// Takes the logits that follow the token at `position`.
+using LogitsSink = std::function<void(int position, std::span<float> logits)>;
+
+/// One batch of prompt tokens on its way through the layers. It writes only pages that its sequences alone hold, and
+/// changes nothing else until the last stage is done, so it can be dropped at any point. The sequences' tokens and
+/// pages must stay as they are meanwhile.
+class Read {
+ public:
+  struct Part {
+    const Sequence* sequence;
+    int rows;         ///< From the sequence's first unread token on.
+    int logits_from;  ///< The first position whose logits are wanted.
+    LogitsSink sink;
+  };
+
+  Read(const model::Model& model, const KvPool& pool, std::vector<Part> parts);
+  Read(const Read&) = delete;
+  Read& operator=(const Read&) = delete;
+
+  model::Stages& stages() { return stages_; }
+  const model::Stages& stages() const { return stages_; }
+  int rows_of(const Sequence& sequence) const { return std::ranges::find(parts_, &sequence, &Part::sequence)->rows; }
+
+  /// Hands over the logits of the piece that just ran, if it had any.
+  void deliver();
+
+ private:
+  struct Wanted {
+    const Part* part;
+    int position;
+    int row;
+  };
+
+  void add_logits(const model::Model& model, kernels::Tensor* x);
+
+  std::vector<Part> parts_;
+  model::Batch batch_;
+  Tokens tokens_;
+  device::Storage storage_{3};
+  model::Stages stages_;
+  std::vector<Wanted> wanted_;
+  std::span<const Wanted> ready_;
+  std::vector<float> logits_;
+};
+
+}  // namespace giveway::infer

@@ -1,0 +1,106 @@
+#include "model/adapter.h"
+
+#include <atomic>
+
+#include "base/error.h"
+
+namespace giveway::model {
+namespace {
+
+std::atomic<std::uint64_t> next_serial = 0;
+
+std::vector<float> transposed(std::span<const float> matrix, std::size_t rows) {
+  const std::size_t columns = matrix.size() / rows;
+  std::vector<float> result(matrix.size());
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t column = 0; column < columns; ++column)
+      result[column * rows + row] = matrix[row * columns + column];
+  }
+  return result;
+}
+
+}  // namespace
+
+AdapterShape checked_shape(const Model& model, const formats::AdapterFile& file) {
+  const auto other_base = [&](const std::string& evidence) {
+    refuse("The adapter was made for another base{}, not for {}: {}.",
+           file.base_name.empty() ? "" : " (" + file.base_name + ")", model.name, evidence);
+  };
+  const Config& config = model.config;
+  if (!file.architecture.empty() && file.architecture != config.family.architecture) {
+    other_base("its architecture is " + file.architecture);
+  }
+  AdapterShape shape{file.rank, file.alpha, {}};
+  for (const formats::LoraPair& pair : file.pairs) {
+    if (pair.layer >= config.layers)
+      other_base(fmt::format("it adapts layer {}, and there are {}", pair.layer, config.layers));
+    const std::int64_t inputs = std::ssize(pair.a) / file.rank;
+    const std::int64_t outputs = std::ssize(pair.b) / file.rank;
+    if (inputs != config.inputs(pair.target) || outputs != config.outputs(pair.target)) {
+      other_base(fmt::format("its {} is {} by {}, not {} by {}", formats::kTargetNames[pair.target].peft, outputs,
+                             inputs, config.outputs(pair.target), config.inputs(pair.target)));
+    }
+    shape.places.emplace_back(pair.layer, pair.target);
+  }
+  if (!file.base_fingerprint.empty() && file.base_fingerprint != model.fingerprint) other_base("the weights differ");
+  return shape;
+}
+
+std::size_t AdapterShape::parameters(const Config& config) const {
+  std::size_t widths = 0;
+  for (const auto& place : places) widths += config.inputs(place.second) + config.outputs(place.second);
+  return widths * rank;
+}
+
+Adapter::Adapter(const Model& model, AdapterShape shape)
+    : shape_(std::move(shape)),
+      serial_(next_serial++),
+      storage_(2 * shape_.places.size() + 1),
+      values_(storage_.add(GGML_TYPE_F32, kRowValues, kernels::divide_up(shape_.parameters(model.config), kRowValues))),
+      pairs_(model.config.layers) {
+  std::int64_t used = 0;
+  const auto next = [&](int width) {
+    return storage_.add_view(values_, std::exchange(used, used + width * shape_.rank), width, shape_.rank);
+  };
+  for (const auto& [layer, target] : shape_.places) {
+    pairs_[layer][target] = {next(model.config.inputs(target)), next(model.config.outputs(target))};
+  }
+  storage_.allocate("an adapter");
+  storage_.zero();
+}
+
+Adapter::Adapter(const Model& model, const formats::AdapterFile& file) : Adapter(model, checked_shape(model, file)) {
+  for (const formats::LoraPair& stored : file.pairs) {
+    const Pair& to = pair(stored.layer, stored.target);
+    ggml_backend_tensor_set(to.a, stored.a.data(), 0, ggml_nbytes(to.a));
+    ggml_backend_tensor_set(to.b, transposed(stored.b, to.b->ne[0]).data(), 0, ggml_nbytes(to.b));
+  }
+}
+
+std::vector<float> Adapter::download() const {
+  std::vector<float> values(ggml_nelements(values_));
+  ggml_backend_tensor_get(values_, values.data(), 0, ggml_nbytes(values_));
+  return values;
+}
+
+void Adapter::upload(std::span<const float> values) {
+  ggml_backend_tensor_set(values_, values.data(), 0, values.size_bytes());
+}
+
+formats::AdapterFile Adapter::to_file(const Model& model, std::span<const float> values) const {
+  formats::AdapterFile file{.rank = shape_.rank,
+                            .alpha = shape_.alpha,
+                            .architecture = std::string(model.config.family.architecture),
+                            .base_name = model.name,
+                            .base_fingerprint = model.fingerprint};
+  const auto part = [&](const Tensor* view) {
+    return values.subspan(view->view_offs / sizeof(float), ggml_nelements(view));
+  };
+  for (const auto& [layer, target] : shape_.places) {
+    const std::span<const float> a = part(pair(layer, target).a);
+    file.pairs.push_back({layer, target, {a.begin(), a.end()}, transposed(part(pair(layer, target).b), shape_.rank)});
+  }
+  return file;
+}
+
+}  // namespace giveway::model

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "formats/adapter_file.h"
+#include "model/model.h"
+
+namespace giveway::model {
+
+struct AdapterShape {
+  int rank = 0;
+  float alpha = 0;
+  std::vector<std::pair<int, Target>> places;  ///< Layer and projection, in order.
+
+  int first_layer() const { return places.front().first; }
+  std::size_t parameters(const Config& config) const;
+};
+
+/// Refuses a file that was made for another base.
+AdapterShape checked_shape(const Model& model, const formats::AdapterFile& file);
+
+/// LoRA's factors on the device, as views of one tensor that an optimizer can walk. Gradients take the same form.
+/// One that serves is never changed: new weights are a new Adapter.
+class Adapter {
+ public:
+  static constexpr int kRowValues = 4096;
+
+  /// Both have the long dimension contiguous: a is [inputs, rank], and b is [outputs, rank].
+  struct Pair {
+    Tensor* a = nullptr;
+    Tensor* b = nullptr;
+  };
+
+  /// All zeros.
+  Adapter(const Model& model, AdapterShape shape);
+  /// Refuses a file that was made for another base.
+  Adapter(const Model& model, const formats::AdapterFile& file);
+
+  const AdapterShape& shape() const { return shape_; }
+  float scale() const { return shape_.alpha / static_cast<float>(shape_.rank); }
+  /// No other adapter of this process has it.
+  std::uint64_t serial() const { return serial_; }
+  /// Null tensors for a projection that is not adapted.
+  const Pair& pair(int layer, Target target) const { return pairs_[layer][target]; }
+  /// [kRowValues, rows], padded with zeros.
+  Tensor* values() const { return values_; }
+
+  std::vector<float> download() const;
+  void upload(std::span<const float> values);
+  /// `values` is a copy of values().
+  formats::AdapterFile to_file(const Model& model, std::span<const float> values) const;
+
+ private:
+  AdapterShape shape_;
+  std::uint64_t serial_;
+  device::Storage storage_;
+  Tensor* values_;
+  std::vector<std::array<Pair, formats::kTargets.size()>> pairs_;
+};
+
+struct AdapterUse {
+  std::shared_ptr<const Adapter> adapter;
+  float scale = 1;
+
+  bool operator==(const AdapterUse&) const = default;
+};
+
+/// The adapters that one sequence runs under. Holding the set keeps their weights alive.
+using AdapterSet = std::vector<AdapterUse>;
+
+}  // namespace giveway::model

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/attention.h"
+#include "model/adapter.h"
+
+namespace giveway::model {
+
+/// Which sequence each row of a stage belongs to. It points into the sequences, which must outlive it.
+class Batch {
+ public:
+  /// Appends `rows` tokens of a sequence, from `position` on.
+  void add(int position, int rows, std::span<const std::int32_t> pages, const AdapterSet& adapters);
+
+  /// Some of the rows, as a batch of their own.
+  Batch part(int first, int count) const;
+
+  int rows() const { return segments_.empty() ? 0 : segments_.back().row + segments_.back().rows; }
+  const std::vector<kernels::Segment>& segments() const { return segments_; }
+  const AdapterSet& adapters(std::size_t segment) const { return *adapters_[segment]; }
+  std::vector<std::int32_t> positions() const;
+  /// How many keys some of the rows attend to, in all.
+  double keys_seen(int first, int count) const;
+  /// A bound on the nodes that one layer needs for these rows, on any path.
+  std::size_t nodes_per_layer() const;
+
+ private:
+  std::vector<kernels::Segment> segments_;
+  std::vector<const AdapterSet*> adapters_;
+};
+
+}  // namespace giveway::model

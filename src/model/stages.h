@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "device/lane.h"
+#include "kernels/graph.h"
+
+namespace giveway::model {
+
+/// Stages of one kind take about the same time for each operation, so the cost model learns a rate for each kind.
+enum StageKind : std::uint8_t {
+  kEmbed,
+  kProject,
+  kAttend,
+  kFeed,
+  kLogits,
+  kTrainProject,
+  kTrainAttend,
+  kTrainFeed,
+  kHead,
+  kSoftmax,
+  kHeadBackward,
+  kFeedBackward,
+  kAttendBackward,
+  kProjectBackward,
+  kMove,
+  kNorm,
+  kUpdate,
+};
+
+/// One step of long work, which can be run in pieces of any number of its units (rows, mostly), in order.
+/// How it is cut changes no result on the tuned path.
+struct Stage {
+  StageKind kind;
+  int units;
+  /// The operations of a piece.
+  std::function<double(int first, int count)> work;
+  /// Adds a piece to a graph. All that it leaves must be in tensors or memory that the work owns.
+  std::function<void(kernels::Graph& graph, int first, int count)> build;
+  /// Fewer units than this spend their time reading weights.
+  int grain = 1;
+  /// What reading those weights costs each piece, as operations.
+  double overhead = 0;
+};
+
+/// The `work` of a stage whose units all cost the same.
+inline auto each_unit(double operations) {
+  return [operations](int, int count) { return operations * count; };
+}
+
+/// A stage that multiplies each of its rows by `weights` weights.
+inline Stage product_stage(StageKind kind, int rows, double weights, decltype(Stage::build) build) {
+  constexpr int kGrain = 10;
+  constexpr double kRowsOfOverhead = 3;
+  return {kind, rows, each_unit(2 * weights), std::move(build), kGrain, 2 * weights * kRowsOfOverhead};
+}
+
+/// Long work: a list of stages and a cursor. It can stop between any two pieces with nothing lost, and go on from
+/// another lane. One thread at a time.
+class Stages {
+ public:
+  explicit Stages(std::size_t max_nodes) : max_nodes_(max_nodes) {}
+
+  void add(Stage stage);
+  const std::vector<Stage>& all() const { return stages_; }
+
+  bool done() const { return index_ == stages_.size(); }
+  const Stage& current() const { return stages_[index_]; }
+  /// The first unit of the current stage that has not run.
+  int cursor() const { return cursor_; }
+  /// The share of all operations that has run.
+  double progress() const { return work_done_ / work_; }
+
+  /// Runs the next `count` units of the current stage.
+  void advance(device::Lane& lane, int count);
+
+ private:
+  std::size_t max_nodes_;
+  std::vector<Stage> stages_;
+  std::size_t index_ = 0;
+  int cursor_ = 0;
+  double work_ = 0;
+  double work_done_ = 0;
+};
+
+/// Builds one graph, runs it, and delivers its outputs.
+void run_graph(device::Lane& lane, std::size_t max_nodes, const std::function<void(kernels::Graph&)>& build);
+
+}  // namespace giveway::model

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/product.h"
+
+namespace giveway::model {
+
+using kernels::Graph;
+using kernels::Tensor;
+
+/// A frozen matrix [inputs, outputs], whatever its type and layout. Projections that share an input are stacked into
+/// one, which has several parts only where a file gives them different types.
+class Weight {
+ public:
+  void append(kernels::Matrix part) { parts_.push_back(part); }
+
+  /// x [inputs, tokens] -> [outputs, tokens]
+  Tensor* product(Graph& graph, Tensor* x) const;
+  /// dy [outputs, tokens] -> [inputs, tokens], added to `sum` in place if there is one.
+  Tensor* backward(Graph& graph, Tensor* dy, Tensor* sum = nullptr) const;
+
+  /// For a weight of one part: ids [tokens] -> [inputs, tokens]
+  Tensor* look_up(Graph& graph, Tensor* ids) const { return kernels::look_up(graph, parts_.front(), ids); }
+  /// For a weight of one part: some of its outputs, starting at a whole tile.
+  Weight strip(Graph& graph, int first, int count) const;
+
+  /// How many weights it has.
+  double size() const;
+
+ private:
+  std::vector<kernels::Matrix> parts_;
+};
+
+}  // namespace giveway::model

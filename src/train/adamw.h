@@ -1,0 +1,46 @@
+#pragma once
+
+#include "model/adapter.h"
+#include "model/stages.h"
+
+namespace giveway::train {
+
+/// All that training has changed, in host memory. Each is a copy of an Adapter's values.
+struct OptimizerState {
+  int steps = 0;
+  std::vector<float> weights;
+  std::vector<float> mean;
+  std::vector<float> variance;
+};
+
+/// AdamW as PyTorch has it (betas 0.9 and 0.999, epsilon 1e-8), with no weight decay and with the gradient's norm
+/// clipped at 1, which are the defaults of transformers' Trainer. The stages that it returns point into it.
+class AdamW {
+ public:
+  AdamW(const model::Model& model, model::Adapter& weights);
+
+  const model::Adapter& gradients() const { return gradients_; }
+  int steps() const { return steps_; }
+
+  /// Stages after which norm() is the gradients'.
+  model::Stages measure();
+  double norm() const;
+  /// Stages that take one step by the measured gradients, and then clear them.
+  model::Stages update(double learning_rate);
+
+  /// Stages that fill `state`.
+  model::Stages save(OptimizerState& state) const;
+  void restore(const OptimizerState& state);
+
+ private:
+  int rows() const { return static_cast<int>(weights_.values()->ne[1]); }
+
+  model::Adapter& weights_;
+  model::Adapter gradients_;
+  model::Adapter mean_;
+  model::Adapter variance_;
+  std::vector<float> squares_;  ///< Of each row of the gradients, so that their sum has one order.
+  int steps_ = 0;
+};
+
+}  // namespace giveway::train

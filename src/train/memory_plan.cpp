@@ -1,0 +1,36 @@
+#include "train/memory_plan.h"
+
+namespace giveway::train {
+namespace {
+
+/// The weights, their gradients and two moments, and a checkpoint's copy of three of those.
+constexpr std::size_t kCopiesOfAdapter = 7;
+/// A slice takes fewer rows than this, so a larger pack would gain nothing.
+constexpr int kPackTokens = 384;
+
+}  // namespace
+
+MemoryPlan::MemoryPlan(const model::Model& model, const model::AdapterShape& shape, MemoryBudget budget)
+    : model_(model),
+      first_layer_(shape.first_layer()),
+      fixed_bytes_(kCopiesOfAdapter * sizeof(float) * shape.parameters(model.config)),
+      budget_(budget) {}
+
+TapeShape MemoryPlan::tape_for(int pages) const {
+  TapeShape tape{pages, first_layer_, model_.config.layers - first_layer_};
+  while (tape.kept_layers > 0 && bytes(tape) > std::min(budget_.aim, budget_.limit)) --tape.kept_layers;
+  return tape;
+}
+
+int MemoryPlan::pack_pages() const {
+  return std::max(1, kernels::divide_up(longest(1, kPackTokens) - 1, kernels::kPageCells));
+}
+
+int MemoryPlan::longest(int samples, int ceiling) const {
+  const auto least_bytes = [&](int pages) { return bytes(TapeShape{samples * pages, first_layer_, 0}); };
+  if (least_bytes(1) > budget_.limit) return 0;
+  const std::size_t pages = 1 + (budget_.limit - least_bytes(1)) / (least_bytes(2) - least_bytes(1));
+  return static_cast<int>(std::min<std::size_t>(ceiling, pages * kernels::kPageCells + 1));
+}
+
+}  // namespace giveway::train

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "model/forward.h"
+
+namespace giveway::train {
+
+/// Trained positions whose logits exist at once.
+constexpr int kHeadRows = 96;
+
+struct TapeShape {
+  int pages;        ///< The capacity. Each sample starts a page.
+  int first_layer;  ///< The lowest that is adapted. Nothing below it is kept.
+  int kept_layers;  ///< How many of the top layers keep their activations. The rest are run again.
+
+  bool operator==(const TapeShape&) const = default;
+};
+
+/// The tensors that a forward and a backward pass leave for each other.
+class Tape {
+ public:
+  /// It has no memory until allocate(), so a Tape can also be made to ask its size.
+  Tape(const model::Model& model, TapeShape shape);
+
+  std::size_t bytes() const { return storage_.bytes(); }
+  void allocate() { storage_.allocate("training (--train-mib)"); }
+
+  const TapeShape& shape() const { return shape_; }
+  const model::LayerTensors& layer(int index) const { return layers_[index]; }
+  bool keeps(int index) const { return index >= std::ssize(layers_) - shape_.kept_layers; }
+
+  model::Tensor* logits;  ///< [vocabulary, kHeadRows], then their gradients
+  model::Tensor* d_head;  ///< [width], a row for each trained position, before its weight in the loss
+  model::Tensor* d_x;     ///< [width], the stream's gradient on its way down
+  model::Tensor* d_mixed;
+  model::Tensor* d_qkv;
+
+ private:
+  TapeShape shape_;
+  device::Storage storage_;
+  std::vector<model::LayerTensors> layers_;
+};
+
+}  // namespace giveway::train

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "train/adamw.h"
+#include "train/example.h"
+#include "train/memory_plan.h"
+
+namespace giveway::train {
+
+/// Runs stages to their end, somewhere, and returns then. They count as `tokens` tokens of the job's progress.
+using Runner = std::function<void(model::Stages& stages, double tokens)>;
+
+/// Direct preference optimization against `reference`, the model that the job started from.
+struct Preference {
+  double beta;
+  model::AdapterSet reference;
+};
+
+/// A loss summed over trained tokens, or over preference pairs.
+struct Loss {
+  double sum = 0;
+  double count = 0;
+
+  double mean() const { return sum / count; }
+  Loss& operator+=(const Loss& other) {
+    sum += other.sum;
+    count += other.count;
+    return *this;
+  }
+};
+
+/// A fresh adapter as PEFT makes one: A is uniform within 1 / sqrt(inputs), and B is zero.
+std::shared_ptr<model::Adapter> new_adapter(const model::Model& model, model::AdapterShape shape, std::uint64_t seed);
+
+/// Turns examples into stages and hands them to a Runner. It allocates and plans on its caller's thread, and shares
+/// nothing with serving but the frozen weights. On the tuned path its results depend neither on how the stages are
+/// cut, nor on how samples are packed, nor on the memory plan.
+class Trainer {
+ public:
+  Trainer(const model::Model& model, std::shared_ptr<model::Adapter> weights, std::optional<Preference> preference,
+          MemoryBudget budget, Runner run);
+
+  const model::Adapter& weights() const { return *weights_; }
+  const AdamW& optimizer() const { return optimizer_; }
+
+  /// Adds the gradient of the examples' mean loss to the optimizer's.
+  Loss accumulate(std::span<const Example> examples) { return run_packs(examples, true); }
+  /// One optimizer step. If the loss or gradient is not finite it fails, and leaves the weights as they were.
+  Loss step(std::span<const Example> examples, double learning_rate);
+  Loss evaluate(std::span<const Example> examples) { return run_packs(examples, false); }
+
+  void save(OptimizerState& state);
+  void restore(const OptimizerState& state) { optimizer_.restore(state); }
+
+ private:
+  using Pack = std::vector<const Sample*>;
+
+  Loss run_packs(std::span<const Example> examples, bool learn);
+  double run_pack(const Pack& pack, std::optional<double> weight);
+  const Tape& tape_for(const Pack& pack);
+
+  const model::Model& model_;
+  std::shared_ptr<model::Adapter> weights_;
+  std::optional<Preference> preference_;
+  MemoryPlan plan_;
+  int pack_pages_;
+  Runner run_;
+  AdamW optimizer_;
+  std::optional<Tape> tape_;
+};
+
+}  // namespace giveway::train

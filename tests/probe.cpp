@@ -1,0 +1,65 @@
+// Shows the tests in Python what no route does.
+//
+//   probe tokens VOCABULARY.gguf < TEXTS.json
+//   probe gradients MODEL ADAPTER KERNELS QUANT OUT.safetensors < SAMPLES.json
+#include <iostream>
+
+#include "base/json.h"
+#include "formats/model_files.h"
+#include "kernels/choice.h"
+#include "text/tokenizer.h"
+#include "train/trainer.h"
+
+namespace giveway {
+namespace {
+
+using Arguments = std::vector<std::string>;
+
+Json tokens(const Arguments& arguments, const Json& texts) {
+  const text::Tokenizer tokenizer{formats::GgufFile(arguments.at(2))};
+  Json results = Json::array();
+  for (const Json& text : texts) {
+    const Tokens ids = tokenizer.encode(text.get<std::string>());
+    results.push_back({{"tokens", ids}, {"text", tokenizer.decode(ids)}});
+  }
+  return results;
+}
+
+/// Cuts every stage into pieces of seven, so that their joins are under test too.
+Json gradients(const Arguments& arguments, const Json& samples) {
+  const model::Model model = model::load_model(formats::ModelFiles(arguments.at(2)),
+                                               {.quant = arguments.at(5) == "f32" ? GGML_TYPE_F32 : GGML_TYPE_Q8_0,
+                                                .set = kernels::choose_set(arguments.at(4)),
+                                                .threads = 2});
+  device::Lane lane(2);
+  const auto run = [&](model::Stages& stages, double) {
+    while (!stages.done()) stages.advance(lane, std::min(7, stages.current().units - stages.cursor()));
+  };
+  const auto adapter =
+      std::make_shared<model::Adapter>(model, formats::read_adapter(arguments.at(3), model.config.head_dim));
+  train::Trainer trainer(model, adapter, std::nullopt, {SIZE_MAX, SIZE_MAX}, run);
+  std::vector<train::Example> examples;
+  for (const Json& sample : samples) examples.push_back({{sample.at("tokens"), sample.at("trained")}});
+  const train::Loss loss = trainer.accumulate(examples);
+  const File out = File::create(arguments.at(6));
+  formats::write_peft_weights(adapter->to_file(model, trainer.optimizer().gradients().download()),
+                              [&](std::string_view bytes) { out.append(bytes); });
+  return {{"loss", loss.mean()}};
+}
+
+}  // namespace
+}  // namespace giveway
+
+int main(int argc, char** argv) {
+  try {
+    const giveway::Arguments arguments(argv, argv + argc);
+    giveway::formats::capture_ggml_log();
+    const giveway::Json input = giveway::Json::parse(std::cin);
+    std::cout << giveway::to_text(
+        (arguments.at(1) == "tokens" ? giveway::tokens : giveway::gradients)(arguments, input));
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}
