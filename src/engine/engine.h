@@ -1,0 +1,81 @@
+#pragma once
+
+#include "engine/serving.h"
+#include "engine/training.h"
+
+namespace giveway::engine {
+
+/// Thrown to a job whose training was interrupted.
+struct Interrupted : std::exception {};
+
+/// The one thread that gives the device to decoding, reading and training. It repeats: take in what has arrived, ask
+/// the scheduler for a slice, run it, report its time.
+///
+/// Every method may be called from any thread. None but train() waits for a slice: the lock is never held during one.
+class Engine {
+ public:
+  Engine(const model::Model& model, const Options& options);
+  /// Fails the turns that are left. No job may be in train().
+  ~Engine();
+
+  const model::Model& model() const { return model_; }
+  const Options& options() const { return options_; }
+
+  /// Refuses a prompt that is empty or past the context, and any turn when the queue is full.
+  sched::TurnId submit(TurnRequest request);
+  /// Ends a turn within a slice. It is harmless if the turn is over.
+  void stop(sched::TurnId id);
+  Status status() const;
+  /// Whether there are turns.
+  bool busy() const;
+  /// The time that stages would take on an idle device, by the rates learned so far.
+  Millis predict(const model::Stages& stages) const;
+
+  /// One job trains at a time, between these two calls.
+  void begin_job(sched::Pacing pacing);
+  void end_job();
+  /// Runs the stages in slices, paced, and returns when they are done. It is a train::Runner.
+  void train(model::Stages& stages, double tokens);
+  void set_pacing(sched::Pacing pacing);
+  /// Takes effect within a slice, and keeps the stages where they are.
+  void set_paused(bool paused);
+  /// Makes train() throw Interrupted, now and until the next job begins.
+  void interrupt_job();
+  TrainingStatus training_status() const;
+
+ private:
+  void loop();
+  /// Lets go of the lock while the slice runs.
+  void run(const sched::Slice& slice, std::unique_lock<std::mutex>& lock, sched::Outcome& outcome);
+  void settle_training(Millis progress);
+  bool training_ready() const { return work_ && !paused_; }
+  void wake(const std::function<void()>& change);
+
+  const model::Model& model_;
+  const Options options_;
+  Slicer slicer_;
+  std::optional<SideLane> side_;
+  bool side_ran_last_ = false;
+
+  mutable std::mutex mutex_;
+  std::condition_variable inbox_changed_;
+  std::condition_variable work_over_;
+  sched::Scheduler scheduler_;
+  Serving serving_;
+  std::list<Turn> arrivals_;
+  std::vector<sched::TurnId> stops_;
+  sched::TurnId next_id_ = 1;
+  bool woken_ = false;
+  bool closing_ = false;
+
+  sched::StageRates rates_;  ///< A copy of the slicer's, for other threads.
+  TrainingWork* work_ = nullptr;
+  bool job_ = false;
+  bool paused_ = false;
+  bool interrupted_ = false;
+  TrainingStatus training_;
+
+  std::thread thread_;
+};
+
+}  // namespace giveway::engine

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "infer/sampler.h"
+#include "model/adapter.h"
+#include "sched/turn.h"
+
+namespace giveway::engine {
+
+enum class Finish : std::uint8_t {
+  kEndToken,
+  kLength,
+  kStopped,  ///< By Engine::stop.
+  kFailed,
+};
+
+struct TurnEnd {
+  Finish finish = Finish::kStopped;
+  std::string error;
+  int cached_tokens = 0;
+  Millis prompt_time{};  ///< From its first slice to its first token.
+  Millis reply_time{};   ///< From then to its end.
+  sched::Receipt receipt;
+};
+
+struct TurnEvent {
+  std::vector<infer::Choice> prompt_scores;  ///< With the first event, if asked for: every token but the first.
+  std::optional<infer::Choice> token;
+  std::optional<TurnEnd> end;  ///< In the last event, which always comes.
+};
+
+struct TurnRequest {
+  Tokens prompt;
+  model::AdapterSet adapters;
+  infer::Sampling sampling;
+  std::optional<int> max_tokens;
+  Tokens end_tokens;
+  int priority = 0;
+  bool use_cache = true;
+  bool score_prompt = false;
+  /// Called on the engine's thread. It must only pass the event on, and not call the engine.
+  std::function<void(TurnEvent)> listener;
+};
+
+}  // namespace giveway::engine

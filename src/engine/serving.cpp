@@ -1,0 +1,238 @@
+#include "engine/serving.h"
+
+#include "infer/decode.h"
+#include "model/forward.h"
+
+namespace giveway::engine {
+namespace {
+
+using infer::KvPool;
+using sched::State;
+
+/// Tokens in one batch of a long read. It is also the most that a cancelled read loses.
+constexpr int kReadRows = 240;
+/// Short prompts are read together up to this many. Past it a product is no faster, and the first would only wait.
+constexpr int kSharedRows = 120;
+
+int kept_pages(int context) { return KvPool::pages_for(std::min(sched::kShortTokens, context)); }
+
+sched::ReadCost read_cost(const model::Model& model, const sched::StageRates& rates) {
+  const model::Layer& layer = model.layers.front();
+  const Millis products = rates.predict(model::kProject, 2 * layer.qkv.size()) +
+                          rates.predict(model::kFeed, 2 * model::feed_weights(layer));
+  return {model.config.layers * products,
+          model.config.layers * rates.predict(model::kAttend, model::attention_work(model.config))};
+}
+
+}  // namespace
+
+int least_pages(int context) { return KvPool::pages_for(context) + kept_pages(context); }
+
+Serving::Serving(const model::Model& model, const Options& options, sched::Scheduler& scheduler, Slicer& slicer)
+    : model_(model),
+      slice_(options.slice),
+      scheduler_(scheduler),
+      slicer_(slicer),
+      pool_(model, options.pages),
+      admission_(options.parallel, kept_pages(options.context)) {}
+
+void Serving::add(std::list<Turn>& arrivals) {
+  for (Turn& turn : arrivals) {
+    scheduler_.add(turn);
+    pool_changed_ = true;
+  }
+  turns_.splice(turns_.end(), arrivals);
+}
+
+void Serving::stop(sched::TurnId id) {
+  const auto turn = std::ranges::find(turns_, id, &Turn::id);
+  if (turn != turns_.end() && !turn->finish) turn->finish = Finish::kStopped;
+}
+
+void Serving::stop_all() {
+  for (Turn& turn : turns_) turn.fail("The server is shutting down.");
+}
+
+void Serving::settle(Instant now) {
+  read_cost_ = read_cost(model_, slicer_.rates());
+  take_results();
+  end_finished(now);
+  find_pages();
+  admit();
+}
+
+void Serving::take_results() {
+  for (Turn* turn : std::exchange(decoded_, {})) ++turn->sequence.filled;
+  for (Turn& turn : turns_) {
+    if (turn.read && turn.read->stages().done()) {
+      turn.sequence.filled += turn.read->rows_of(turn.sequence);
+      turn.read.reset();
+      pool_.publish(turn.sequence);
+      pool_changed_ = true;
+    }
+    if (turn.read) continue;
+    const int before = turn.generated();
+    turn.append_picked();
+    totals_.generated_tokens += turn.generated() - before;
+  }
+}
+
+void Serving::end_finished(Instant now) {
+  turns_.remove_if([&](Turn& turn) {
+    if (!turn.finish) return false;
+    give_up_pages(turn);
+    scheduler_.remove(turn, now);
+    const TurnEnd end = turn.end(now);
+    ++totals_.turns;
+    ++totals_.turns_by_finish[static_cast<std::size_t>(end.finish)];
+    totals_.queue_time.add(end.receipt.queued);
+    if (turn.has_token) totals_.first_token_time.add(end.receipt.queued + end.prompt_time);
+    totals_.turn_time.add(end.receipt.total);
+    return true;
+  });
+}
+
+void Serving::give_up_pages(Turn& turn) {
+  for (Turn* member : sharing(turn.read)) member->read.reset();  // The others begin their batch again.
+  pool_.release(turn.sequence);
+  pool_changed_ = true;
+}
+
+std::vector<Turn*> Serving::sharing(const std::shared_ptr<infer::Read>& read) {
+  std::vector<Turn*> members;
+  for (Turn& turn : turns_) {
+    if (read && turn.read == read) members.push_back(&turn);
+  }
+  return members;
+}
+
+void Serving::find_pages() {
+  for (Turn& turn : turns_) {
+    while (turn.state == State::kDecoding && KvPool::lacks_page(turn.sequence)) {
+      if (sched::Turn* victim = admission_.victim(scheduler_.turns(), turn, pool_.table().available())) {
+        give_up_pages(turn_of(victim));
+        victim->state = State::kPaused;
+        ++totals_.paused_for_pages;
+      } else {
+        pool_.grow(turn.sequence);
+        pool_changed_ = true;
+      }
+    }
+  }
+}
+
+void Serving::admit() {
+  while (true) {
+    for (Turn& turn : turns_) update_remaining(turn);
+    if (!std::exchange(pool_changed_, false)) return;
+    sched::Turn* admitted = admission_.admit(scheduler_.turns(), pool_.table().available());
+    if (!admitted) return;
+    Turn& turn = turn_of(admitted);
+    pool_.resume(turn.sequence, slicer_.lane());
+    turn.state = State::kReading;
+    pool_changed_ = true;
+  }
+}
+
+void Serving::update_remaining(Turn& turn) {
+  const infer::Sequence& sequence = turn.sequence;
+  if (turn.waiting() && pool_changed_) {
+    const KvPool::Need need = pool_.need(sequence);
+    turn.pages_wanted = need.pages;
+    turn.expected_in_cache = need.cached_tokens;
+    turn.is_short = sequence.size() - need.cached_tokens <= sched::kShortTokens;
+  }
+  double done = turn.waiting() ? turn.expected_in_cache : sequence.filled;
+  if (turn.read) done += turn.read->stages().progress() * turn.read->rows_of(sequence);
+  turn.remaining = read_cost_.of(done, sequence.size());
+}
+
+void Serving::begin_read(Turn& turn) {
+  if (turn.read) return;
+  std::vector<Turn*> members;
+  std::vector<infer::Read::Part> parts;
+  int rows = 0;
+  const auto join = [&](Turn& member) {
+    infer::Sequence& sequence = member.sequence;
+    pool_.resume(sequence, slicer_.lane());
+    if (!member.started) {
+      member.cached_tokens = sequence.filled;
+      totals_.cached_tokens += sequence.filled;
+      totals_.prompt_tokens += member.prompt_tokens;
+    }
+    const int count = kernels::divide_up(sequence.unread(), kernels::divide_up(sequence.unread(), kReadRows));
+    parts.push_back({&sequence, count, member.logits_from(),
+                     [&member](int at, std::span<float> logits) { member.take_logits(at, logits); }});
+    members.push_back(&member);
+    rows += count;
+  };
+  join(turn);
+  for (Turn& other : turns_) {
+    const bool alike =
+        &other != &turn && other.state == State::kReading && !other.read && other.priority == turn.priority;
+    if (alike && turn.is_short && other.is_short && rows + other.sequence.unread() <= kSharedRows) join(other);
+  }
+  const auto read = std::make_shared<infer::Read>(model_, pool_, std::move(parts));
+  for (Turn* member : members) member->read = read;
+}
+
+void Serving::read(Turn& turn, sched::Outcome& outcome) {
+  for (Turn* member : sharing(turn.read)) outcome.served.push_back(member);
+  slicer_.run(turn.read->stages(), slice_, Slicer::Cut::kEven,
+              [&](const model::Stage&, int, int) { turn.read->deliver(); });
+}
+
+std::pair<Millis, int> Serving::streams_load() const {
+  std::pair<Millis, int> load;
+  for (const Turn& turn : turns_) {
+    if (turn.state == State::kDecoding)
+      load = {load.first + read_cost_.per_key * turn.sequence.size(), load.second + 1};
+  }
+  return load;
+}
+
+std::optional<Millis> Serving::predicted_step() const {
+  const auto [attention, streams] = streams_load();
+  return decode_costs_.predict(streams, attention);
+}
+
+void Serving::decode(device::Lane& lane, bool undisturbed, sched::Outcome& outcome) {
+  const Instant start = now();
+  std::vector<Turn*> streams;
+  for (Turn& turn : turns_) {
+    if (turn.state == State::kDecoding) streams.push_back(&turn);
+  }
+  // Neighbours under one adapter read its weights once.
+  std::ranges::stable_sort(streams, {}, [](const Turn* turn) {
+    return turn->sequence.adapters.empty() ? 0 : turn->sequence.adapters.front().adapter->serial() + 1;
+  });
+  std::vector<const infer::Sequence*> sequences;
+  for (Turn* turn : streams) {
+    sequences.push_back(&turn->sequence);
+    outcome.served.push_back(turn);
+  }
+
+  infer::decode(model_, pool_, sequences, lane, logits_);
+  const std::size_t vocabulary = model_.config.vocabulary;
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    streams[i]->take_logits(streams[i]->sequence.filled, std::span(logits_).subspan(i * vocabulary, vocabulary));
+  }
+  outcome.still_busy = std::ranges::any_of(turns_, [](const Turn& turn) { return !turn.finish; });
+  decoded_ = std::move(streams);
+
+  const auto [attention, count] = streams_load();
+  outcome.cost.predicted = decode_costs_.predict(count, attention);
+  outcome.cost.load = attention + count * read_cost_.per_token;
+  if (undisturbed || !outcome.cost.predicted) decode_costs_.learn(count, attention, now() - start);
+}
+
+void Serving::fill(Status& status) const {
+  for (const Turn& turn : turns_) {
+    status.turns.push_back(
+        {turn, turn.prompt_tokens, std::min(turn.sequence.filled, turn.prompt_tokens), turn.generated()});
+  }
+  status.pages = pool_.table().audit();
+  status.totals = totals_;
+}
+
+}  // namespace giveway::engine

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "infer/page_table.h"
+#include "sched/scheduler.h"
+
+namespace giveway::engine {
+
+/// Counts of durations by their upper bounds, as Prometheus wants them.
+struct Histogram {
+  static constexpr std::array kBoundsSeconds = {0.01, 0.025, 0.05, 0.1,  0.25, 0.5,  1.0,
+                                                2.5,  5.0,   10.0, 30.0, 60.0, 300.0};
+
+  std::array<std::int64_t, kBoundsSeconds.size()> at_most{};
+  std::int64_t count = 0;
+  Seconds sum{};
+
+  void add(Seconds time) {
+    for (std::size_t i = 0; i < at_most.size(); ++i) at_most[i] += time.count() <= kBoundsSeconds[i] ? 1 : 0;
+    ++count;
+    sum += time;
+  }
+};
+
+/// Since the server started.
+struct Totals {
+  std::int64_t turns = 0;  ///< That have ended.
+  std::array<std::int64_t, 4> turns_by_finish{};
+  std::int64_t prompt_tokens = 0;
+  std::int64_t cached_tokens = 0;
+  std::int64_t generated_tokens = 0;
+  std::int64_t paused_for_pages = 0;
+  Histogram queue_time;
+  Histogram first_token_time;
+  Histogram turn_time;
+};
+
+struct TurnStatus {
+  sched::Turn turn;
+  int prompt_tokens;
+  int read_tokens;
+  int generated_tokens;
+};
+
+struct Status {
+  std::vector<TurnStatus> turns;
+  infer::PageTable::Counts pages;
+  sched::SliceFigures slices;
+  Totals totals;
+};
+
+struct TrainingStatus {
+  sched::Pacing pacing;
+  sched::TrainingFigures figures;
+  double tokens = 0;     ///< Since the job began here. It moves with every slice.
+  Millis device_time{};  ///< That those tokens would have taken alone.
+  bool waiting_for_serving = false;
+};
+
+}  // namespace giveway::engine

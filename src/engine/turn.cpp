@@ -1,0 +1,64 @@
+#include "engine/turn.h"
+
+#include "base/error.h"
+
+namespace giveway::engine {
+
+Turn::Turn(TurnRequest request, int context)
+    : sequence{.tokens = std::move(request.prompt),
+               .adapters = std::move(request.adapters),
+               .use_cache = request.use_cache && !request.score_prompt},
+      prompt_tokens(sequence.size()),
+      sampler_(std::move(request.sampling)),
+      max_tokens_(std::min(request.max_tokens.value_or(context), std::max(context - prompt_tokens, 1))),
+      end_tokens_(std::move(request.end_tokens)),
+      listener_(std::move(request.listener)),
+      prompt_scores_(request.score_prompt ? prompt_tokens - 1 : 0) {
+  priority = request.priority;
+}
+
+void Turn::take_logits(int position, std::span<float> logits) {
+  try {
+    if (position + 1 == sequence.size()) return pick(logits);
+    prompt_scores_[position] =
+        infer::score(logits, sequence.tokens[position + 1], sampler_.settings().top_logprobs.value_or(0));
+  } catch (const Error& error) {
+    fail(error.what());
+  }
+}
+
+void Turn::pick(std::span<float> logits) {
+  if (finish) return;
+  TurnEvent event{.prompt_scores = std::exchange(prompt_scores_, {})};
+  if (max_tokens_ > 0) {
+    const Token token = event.token.emplace(sampler_.pick(logits)).token;
+    picked_ = token;
+    if (std::ranges::find(end_tokens_, token) != end_tokens_.end()) finish = Finish::kEndToken;
+  }
+  if (!finish && generated() + 1 >= max_tokens_) finish = Finish::kLength;
+  if (!first_token_) first_token_ = now();
+  listener_(std::move(event));
+}
+
+void Turn::append_picked() {
+  if (!picked_) return;
+  sequence.tokens.push_back(*picked_);
+  picked_.reset();
+  has_token = true;
+  state = sched::State::kDecoding;
+}
+
+void Turn::fail(const std::string& error) {
+  finish = Finish::kFailed;
+  error_ = error;
+}
+
+TurnEnd Turn::end(Instant now) {
+  const Instant first = first_token_.value_or(now);
+  TurnEnd last{finish.value_or(Finish::kStopped), error_,      cached_tokens,
+               first - arrival - receipt.queued,  now - first, receipt};
+  listener_({.end = last});
+  return last;
+}
+
+}  // namespace giveway::engine

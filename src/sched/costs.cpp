@@ -1,0 +1,43 @@
+#include "sched/costs.h"
+
+#include <algorithm>
+
+namespace giveway::sched {
+namespace {
+
+/// 20 billion operations a second. It is slow on purpose: a first piece that is too small costs nothing.
+constexpr Millis kFirstGuess{5e-8};
+/// About how many samples an estimate remembers.
+constexpr int kMemory = 24;
+/// A sample counts for at most this many times the estimate, so one stall does not shrink the next slices.
+constexpr double kLargestSurprise = 2;
+
+}  // namespace
+
+Millis StageRates::predict(int kind, double work) const {
+  const Sums& sums = sums_[kind];
+  return work * (sums.work > 0 ? sums.time / sums.work : kFirstGuess);
+}
+
+void StageRates::learn(int kind, double work, Millis took) {
+  Sums& sums = sums_[kind];
+  if (sums.work > 0) took = std::min(took, kLargestSurprise * predict(kind, work));
+  constexpr double kKept = 1 - 1.0 / kMemory;
+  sums = {sums.work * kKept + work, sums.time * kKept + took};
+}
+
+std::optional<Millis> DecodeCosts::predict(int streams, Millis attention) const {
+  const auto found = means_.find(streams);
+  if (found == means_.end()) return std::nullopt;
+  return std::max(found->second.value + attention, attention / 4);
+}
+
+void DecodeCosts::learn(int streams, Millis attention, Millis took) {
+  if (const std::optional<Millis> expected = predict(streams, attention))
+    took = std::min(took, kLargestSurprise * *expected);
+  Mean& mean = means_[streams];
+  mean.samples = std::min(mean.samples + 1, kMemory);
+  mean.value += (took - attention - mean.value) / mean.samples;
+}
+
+}  // namespace giveway::sched

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+
+#include "sched/turn.h"
+
+namespace giveway::sched {
+
+/// The serving work that gets a slice.
+struct Pick {
+  Turn* reader = nullptr;  ///< Null for a decode step.
+  bool floor = false;      ///< It runs ahead of better-ranked work, because it is owed.
+};
+
+/// Orders reads and decode steps. The best-ranked read leads, unless a stream has a better priority. Floors keep the
+/// rest alive: streams get a third of serving's time, and the oldest read a fifth.
+class Order {
+ public:
+  using Turns = std::span<Turn* const>;
+
+  /// Without `max_gap`, a stream waits for at most four of its own steps.
+  explicit Order(std::optional<Millis> max_gap) : max_gap_(max_gap) {}
+
+  /// Nothing if no turn has a place.
+  std::optional<Pick> pick(Turns turns) const;
+  /// `turns` are as they were when the slice was picked.
+  void report(Turns turns, const Pick& pick, Millis took);
+  /// Training took this long. Floors divide only the time that it leaves, but streams feel the gap.
+  void pass(Millis time) { gap_ += time; }
+
+ private:
+  std::optional<Millis> max_gap_;
+  Millis owed_to_streams_{};
+  Millis owed_to_oldest_{};
+  Millis gap_{};   ///< Since the last decode step.
+  Millis step_{};  ///< A decode step's recent length.
+};
+
+}  // namespace giveway::sched

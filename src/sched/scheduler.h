@@ -1,0 +1,79 @@
+#pragma once
+
+#include <vector>
+
+#include "sched/order.h"
+#include "sched/pacer.h"
+#include "sched/training_record.h"
+
+namespace giveway::sched {
+
+/// What runs next. With neither part, the engine waits for work.
+struct Slice {
+  Instant start;
+  std::optional<Pick> serve;
+  std::optional<Window> train;
+};
+
+/// What the engine measured of a slice.
+struct Outcome {
+  Instant end;
+  std::vector<Turn*> served;  ///< The streams of a step, or the turns that were read together.
+  Pacer::Served cost;         ///< Its `took` is filled in here.
+  Millis progress{};          ///< Training's, as the time that it takes alone.
+  bool still_busy = true;
+};
+
+struct SliceFigures {
+  std::int64_t count = 0;     ///< Of reads and training. A decode step is never cut.
+  std::int64_t overruns = 0;  ///< Slices that took more than twice their length.
+  Millis longest{};
+  Millis read{};
+  Millis decode{};
+  Millis train{};
+  std::int64_t gave_way = 0;
+};
+
+/// Chooses each slice, and writes the receipts. It sees no tensor and no clock: the engine calls next(), runs the
+/// slice, adds the turns that arrived meanwhile, and calls report() before it changes any turn's state.
+class Scheduler {
+ public:
+  Scheduler(Millis slice, std::optional<Millis> max_gap) : slice_(slice), order_(max_gap), pacer_(slice) {}
+
+  void add(Turn& turn);
+  /// Completes the turn's receipt.
+  void remove(Turn& turn, Instant now);
+  std::span<Turn* const> turns() const { return turns_; }
+
+  /// `step` is the predicted decode step, if there is a side lane that could run beside it.
+  Slice next(Instant now, bool training_ready, std::optional<Millis> step);
+  void report(const Slice& slice, const Outcome& outcome);
+
+  /// Starts a job's record afresh.
+  void begin_job(Pacing pacing);
+  void set_recording(bool recording) { recording_ = recording; }
+
+  Pacer& pacer() { return pacer_; }
+  const Pacer& pacer() const { return pacer_; }
+  const TrainingRecord& record() const { return record_; }
+  const SliceFigures& figures() const { return figures_; }
+
+ private:
+  void count(const Slice& slice, Millis took);
+  void note_serving(const Slice& slice, const Pick& pick, const Outcome& outcome);
+  void charge(const Slice& slice, Instant end, Millis lost);
+  void inherit_delay(Turn& turn);
+
+  Millis slice_;
+  Order order_;
+  Pacer pacer_;
+  std::vector<Turn*> turns_;
+  std::vector<Turn*> newcomers_;
+  bool training_ready_ = false;
+  bool recording_ = false;
+  TrainingRecord record_;
+  SliceFigures figures_;
+  Millis reads_behind_{};  ///< How far training has set back the reads that are waiting.
+};
+
+}  // namespace giveway::sched

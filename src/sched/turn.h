@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <tuple>
+
+#include "base/clock.h"
+
+namespace giveway::sched {
+
+using TurnId = std::uint64_t;
+
+/// A turn with no more uncached tokens than this is short. Pages for as many are kept free.
+constexpr int kShortTokens = 512;
+
+enum class State : std::uint8_t { kQueued, kReading, kDecoding, kPaused };
+
+/// What a turn met on its way.
+struct Receipt {
+  Millis queued{};
+  int boundaries_missed = 0;
+  int gave_way = 0;
+  Millis gave_way_for{};
+  Millis lost_to_training{};
+  Millis total{};
+
+  /// 1 - time without training / time with it
+  double slowdown() const { return total.count() > 0 ? lost_to_training / total : 0; }
+};
+
+/// All that policy knows of a turn.
+struct Turn {
+  // The engine keeps these true.
+  TurnId id = 0;
+  int priority = 0;  ///< Lower goes first.
+  Instant arrival;
+  State state = State::kQueued;
+  Millis remaining{};  ///< The time that its unread tokens will take.
+  bool is_short = false;
+  int pages_wanted = 0;  ///< While it waits for a place.
+  bool has_token = false;
+
+  // Policy keeps these.
+  bool started = false;
+  bool giving_way = false;
+  bool in_kept_place = false;
+  Receipt receipt;
+
+  bool waiting() const { return state == State::kQueued || state == State::kPaused; }
+};
+
+/// Priority first, then the least remaining work. A read that has begun counts for a little less than is left of it,
+/// since a request of about that length gains nothing by interrupting.
+inline bool outranks(const Turn& a, const Turn& b) {
+  const auto rank = [](const Turn& turn) {
+    return std::tuple(turn.priority, turn.remaining * (turn.started ? 0.8 : 1.0), turn.id);
+  };
+  return rank(a) < rank(b);
+}
+
+}  // namespace giveway::sched

@@ -1,0 +1,162 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <list>
+
+#include "sched/admission.h"
+#include "sched/scheduler.h"
+
+namespace giveway::sched {
+
+struct FakeTurn : Turn {
+  Millis read{};  ///< The time of its prompt.
+  int tokens = 1;
+  int pages = 0;  ///< That it needs now. Each token adds one.
+  std::optional<Instant> first_token;
+  Instant last_token;
+  Millis longest_gap{};
+  bool ended = false;
+};
+
+/// Drives the real policy as the engine does, on a made-up clock and a device that only takes time.
+class FakeEngine {
+ public:
+  static constexpr Millis kSlice{5};
+  static constexpr Millis kShortRead{300};
+  static constexpr int kKeptPages = 16;
+
+  struct Setup {
+    int places = 8;
+    int pages = 1 << 30;
+    std::optional<Millis> max_gap;
+  };
+  struct SideLane {
+    double stretch;  ///< A step beside training, over one alone.
+    double speed;    ///< Training's there, over its speed with the whole device.
+  };
+
+  explicit FakeEngine(const Setup& setup)
+      : scheduler(kSlice, setup.max_gap), free_pages(setup.pages), admission_(setup.places, kKeptPages) {}
+  FakeEngine() : FakeEngine(Setup{}) {}
+
+  /// Arrivals must be given in order.
+  FakeTurn& arrive(double at_ms, double read_ms, int tokens = 1, int priority = 0) {
+    FakeTurn& turn = turns.emplace_back();
+    turn.id = turns.size();
+    turn.arrival = Instant(Millis(at_ms));
+    turn.priority = priority;
+    turn.remaining = turn.read = Millis(read_ms);
+    turn.is_short = turn.read <= kShortRead;
+    turn.tokens = tokens;
+    turn.pages_wanted = turn.pages = 1 + static_cast<int>(read_ms / 20);
+    coming_.push_back(&turn);
+    return turn;
+  }
+
+  void train(Pacing pacing) {
+    scheduler.begin_job(pacing);
+    scheduler.set_recording(training_ = true);
+  }
+
+  void run_for(double ms) {
+    for (const Instant end = time + Millis(ms); time < end;) run_slice(end);
+  }
+  void finish() {
+    while (!coming_.empty() || !scheduler.turns().empty()) run_slice(time + Millis(1000));
+  }
+  double ms() const { return time.time_since_epoch().count(); }
+
+  Scheduler scheduler;
+  std::list<FakeTurn> turns;
+  Instant time;
+  Millis step{8};
+  Millis window = kSlice;
+  Millis cold_step{};  ///< What a window adds to the step after it.
+  std::optional<SideLane> side;
+  Millis trained{};
+  int free_pages;
+  int pauses = 0;
+  std::function<void()> after_slice;
+
+ private:
+  static FakeTurn& fake(Turn* turn) { return static_cast<FakeTurn&>(*turn); }
+
+  void run_slice(Instant latest) {
+    const Slice slice = scheduler.next(time, training_, side ? std::optional(step) : std::nullopt);
+    Outcome outcome;
+    if (slice.serve && slice.serve->reader) {
+      outcome.served = {slice.serve->reader};
+      time += std::min(kSlice, slice.serve->reader->remaining);
+    } else if (slice.serve) {
+      decode(slice.train.has_value(), outcome);
+    } else if (slice.train) {
+      time += outcome.progress = window;
+    } else {
+      time = coming_.empty() ? latest : std::clamp(coming_.front()->arrival, time, latest);
+    }
+    cold_ = slice.train == Window::kAlone;
+    trained += outcome.progress;
+    outcome.end = time;
+    for (; !coming_.empty() && coming_.front()->arrival <= time; coming_.pop_front()) scheduler.add(*coming_.front());
+    scheduler.report(slice, outcome);
+    for (Turn* turn : outcome.served) advance(fake(turn));
+    for (Turn* turn : outcome.served) grow(fake(turn));
+    while (Turn* turn = admission_.admit(scheduler.turns(), free_pages)) {
+      free_pages -= turn->pages_wanted;
+      turn->state = State::kReading;
+    }
+    if (after_slice) after_slice();
+  }
+
+  void decode(bool beside, Outcome& outcome) {
+    for (Turn* turn : scheduler.turns()) {
+      if (turn->state == State::kDecoding) outcome.served.push_back(turn);
+    }
+    const SideLane lane = beside ? side.value_or(SideLane{}) : SideLane{1, 0};
+    const Millis took = step * lane.stretch + (cold_ ? cold_step : Millis{});
+    outcome.progress = took * lane.speed;
+    outcome.cost = {.load = step / 10, .predicted = step};
+    time += took;
+  }
+
+  void advance(FakeTurn& turn) {
+    turn.remaining = std::max(Millis{}, turn.remaining - kSlice);
+    if (turn.remaining > Millis{}) return;
+    if (turn.first_token) turn.longest_gap = std::max(turn.longest_gap, time - turn.last_token);
+    turn.first_token = turn.first_token.value_or(time);
+    turn.last_token = time;
+    turn.has_token = true;
+    turn.state = State::kDecoding;
+    if (--turn.tokens > 0) return;
+    turn.ended = true;
+    free_pages += turn.pages;
+    scheduler.remove(turn, time);
+  }
+
+  void grow(FakeTurn& turn) {
+    while (!turn.ended && turn.state == State::kDecoding) {
+      Turn* victim = admission_.victim(scheduler.turns(), turn, free_pages);
+      if (!victim) {
+        --free_pages;
+        ++turn.pages;
+        return;
+      }
+      free_pages += victim->pages_wanted = fake(victim).pages;
+      victim->remaining = fake(victim).read;
+      victim->state = State::kPaused;
+      ++pauses;
+    }
+  }
+
+  Admission admission_;
+  std::deque<FakeTurn*> coming_;
+  bool training_ = false;
+  bool cold_ = false;
+};
+
+inline double first_token_ms(const FakeTurn& turn) {
+  return (turn.first_token.value_or(Instant::max()) - turn.arrival).count();
+}
+
+}  // namespace giveway::sched
