@@ -1,0 +1,134 @@
+#include "jobs/table_rows.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "base/strings.h"
+#include "jobs/line_reader.h"
+#include "jobs/row_forms.h"
+#include "text/bridge_call.h"
+
+namespace giveway::jobs {
+namespace {
+
+constexpr int kMostRecordsAboveHeader = 20;
+
+using Cells = std::vector<std::string>;
+
+/// The library's records, with the line on which each starts.
+class Records {
+ public:
+  Records(const Path& path, char delimiter, std::int64_t& line)
+      : table_(bridge::open_table(text::bridge_bytes(path.native()), delimiter)), raw_(path), line_(line) {}
+
+  /// The next record that is not blank.
+  std::optional<Cells> next() {
+    while (true) {
+      raw_.skip("\r\n");
+      line_ = raw_.line();
+      const bridge::Record record = read();
+      if (record.fields.empty()) return std::nullopt;
+      int quotes = 0;
+      while (raw_.offset() < record.end) quotes += raw_.get() == '"' ? 1 : 0;
+      Cells cells;
+      for (const rust::String& field : record.fields) {
+        cells.push_back(replace_all(replace_all({field.data(), field.size()}, "\r\n", "\n"), "\r", "\n"));
+        // The library takes the rest of the file as one cell, and says nothing.
+        if (quotes % 2 != 0 && cells.back().find('\n') != std::string::npos)
+          refuse("A quote is opened and never closed.");
+      }
+      if (std::ranges::any_of(cells, [](const std::string& cell) { return !trim(cell).empty(); })) return cells;
+    }
+  }
+
+ private:
+  bridge::Record read() {
+    try {
+      return table_->next_record();
+    } catch (const rust::Error&) {
+      refuse("The text is not UTF-8. Save the file as CSV in UTF-8.");
+    }
+  }
+
+  rust::Box<bridge::Table> table_;
+  LineReader raw_;
+  std::int64_t& line_;
+};
+
+struct Header {
+  char delimiter;
+  int records_above;
+  Cells columns;  ///< In lower case.
+};
+
+std::optional<Header> find_header(const Path& path, char delimiter, std::int64_t& line) {
+  Records records(path, delimiter, line);
+  for (int above = 0; above <= kMostRecordsAboveHeader; ++above) {
+    std::optional<Cells> cells = records.next();
+    if (!cells) break;
+    Json keys = Json::object();
+    for (std::string& cell : *cells) keys[cell = to_lower(trim(cell))] = "";
+    if (names_a_form(keys)) return Header{delimiter, above, *cells};
+  }
+  return std::nullopt;
+}
+
+Header choose_header(const Path& path, std::int64_t& line) {
+  const std::int64_t first_line = line;
+  std::optional<Header> best;
+  std::optional<std::pair<std::int64_t, std::string>> trouble;
+  for (const char delimiter : {',', '\t', ';', '|'}) {
+    try {
+      const std::optional<Header> found = find_header(path, delimiter, line);
+      if (found && (!best || found->columns.size() > best->columns.size())) best = found;
+    } catch (const Error& error) {  // The wrong delimiter misreads quotes, so this counts only if none is right.
+      if (!trouble) trouble.emplace(line, error.what());
+    }
+  }
+  if (best) return *best;
+  line = trouble ? trouble->first : first_line;
+  if (trouble) refuse("{}", trouble->second);
+  refuse("No header was found. {}", kKnownForms);
+}
+
+Json row_of(const Cells& columns, const Cells& cells) {
+  Json row = Json::object();
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (i >= columns.size() || columns[i].empty()) {
+      // A column with no name before the others is an index, as pandas writes one.
+      if (i == 0 || trim(cells[i]).empty()) continue;
+      refuse("Cell {} has no column in the header. If it belongs to the cell before it, put that text in quotes.",
+             i + 1);
+    }
+    const bool nested =
+        columns[i] == "messages" || columns[i] == "conversations" || columns[i] == "history" || columns[i] == "tools";
+    row[columns[i]] = !nested                  ? Json(cells[i])
+                      : trim(cells[i]).empty() ? Json()
+                                               : parse_json(cells[i], "'" + columns[i] + "'");
+  }
+  for (std::size_t i = cells.size(); i < columns.size() && !names_a_form(row); ++i) {
+    if (!columns[i].empty()) refuse("The row ends before its '{}' cell.", columns[i]);
+  }
+  return row;
+}
+
+}  // namespace
+
+void read_table(const Path& path, std::int64_t& line, const RowSink& sink) {
+  const Header header = choose_header(path, line);
+  Records records(path, header.delimiter, line);
+  for (int i = 0; i <= header.records_above; ++i) records.next();
+  for (const std::string& column : header.columns) {
+    if (!column.empty() && std::ranges::count(header.columns, column) > 1)
+      refuse("The header has two columns called '{}'.", column);
+  }
+  const auto repeats_header = [&](const Cells& cells) {
+    return std::ranges::equal(cells, header.columns, {}, [](const std::string& cell) { return to_lower(trim(cell)); });
+  };
+  while (const std::optional<Cells> cells = records.next()) {
+    if (!repeats_header(*cells) && !sink(row_of(header.columns, *cells), line)) return;
+  }
+}
+
+}  // namespace giveway::jobs

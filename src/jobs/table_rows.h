@@ -1,0 +1,11 @@
+#pragma once
+
+#include "jobs/rows.h"
+
+namespace giveway::jobs {
+
+/// Reads CSV or TSV as objects whose keys are the known columns. The header is the first record that names a form of
+/// row, and it also tells the delimiter. `line` is kept at the record being read.
+void read_table(const Path& path, std::int64_t& line, const RowSink& sink);
+
+}  // namespace giveway::jobs

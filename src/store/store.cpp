@@ -1,0 +1,64 @@
+#include "store/store.h"
+
+#include <sys/file.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace giveway::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+File take_folder(const Path& folder) {
+  std::error_code error;
+  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all);
+  if (error) refuse("Cannot create {}: {}. Give another --state-dir.", folder.string(), error.message());
+  File lock = File::create(folder / "lock");
+  if (::flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0) {
+    refuse("Another server of this model is using {}. Stop it, or give another --state-dir.", folder.string());
+  }
+  return lock;
+}
+
+}  // namespace
+
+Store::Store(const Path& folder) : folder_(folder), lock_(take_folder(folder)), database_(folder / "giveway.db") {
+  fs::remove_all(scratch());
+  for (const char* name : {"files", "adapters", "resume", "scratch"}) {
+    fs::create_directory(folder / name);
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder / name)) {
+      if (entry.path().extension() == ".partial") fs::remove(entry);  // A crash left it.
+    }
+  }
+}
+
+Json Store::add_file(const std::string& filename, const std::string& purpose, std::string_view bytes) {
+  const std::string id = random_id("file-");
+  write_file(file_path(id), bytes);
+  Json file = {{"id", id},
+               {"object", "file"},
+               {"bytes", bytes.size()},
+               {"created_at", unix_seconds()},
+               {"filename", filename},
+               {"purpose", purpose},
+               {"status", "processed"}};
+  database_.put(Table::kFiles, file, purpose);
+  return file;
+}
+
+Json Store::file(const std::string& id) const {
+  std::optional<Json> found = database_.get(Table::kFiles, id);
+  if (!found) throw Error(Fault::kNotFound, fmt::format("There is no file '{}'.", id));
+  return std::move(*found);
+}
+
+void Store::remove_file(const std::string& id) {
+  file(id);
+  database_.remove(Table::kFiles, id);
+  std::error_code ignored;
+  fs::remove(file_path(id), ignored);
+}
+
+}  // namespace giveway::store

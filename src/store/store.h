@@ -1,0 +1,33 @@
+#pragma once
+
+#include "store/database.h"
+
+namespace giveway::store {
+
+/// One base model's folder of state: the database, and the files that it names. Their names are all generated.
+class Store {
+ public:
+  /// Creates the folder, and refuses one that another server is using.
+  explicit Store(const Path& folder);
+
+  Database& database() { return database_; }
+
+  /// Stores an upload or a job's result, and returns OpenAI's file object for it.
+  Json add_file(const std::string& filename, const std::string& purpose, std::string_view bytes);
+  /// Fails with kNotFound.
+  Json file(const std::string& id) const;
+  void remove_file(const std::string& id);
+
+  Path file_path(const std::string& id) const { return folder_ / "files" / id; }
+  Path adapter_path(const std::string& name) const { return folder_ / "adapters" / name; }
+  Path resume_path(const std::string& job) const { return folder_ / "resume" / (job + ".safetensors"); }
+  /// It is emptied at every start.
+  Path scratch() const { return folder_ / "scratch"; }
+
+ private:
+  Path folder_;
+  File lock_;
+  Database database_;
+};
+
+}  // namespace giveway::store
