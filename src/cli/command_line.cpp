@@ -13,7 +13,7 @@
 #include "cli/chat.h"
 #include "cli/jobs.h"
 #include "cli/output.h"
-#include "cli/serve.h"
+#include "cli/serve_flags.h"
 #include "cli/status.h"
 #include "cli/train.h"
 

@@ -1,0 +1,97 @@
+#include "api/routes.h"
+#include "api/wire.h"
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace giveway::api {
+namespace {
+
+/// A folder in the scratch space that goes away with this, so that a file in it can have a name that errors may show.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const store::Store& store) : path_(store.scratch() / random_id("")) {
+    std::filesystem::create_directory(path_);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  Path operator/(const char* name) const { return path_ / name; }
+
+ private:
+  Path path_;
+};
+
+Json upload(const jobs::Workshop& workshop, const http::Request& request) {
+  const std::string name(required_part(request, "name").bytes);
+  workshop.adapters.check_name(name, "name");
+  const std::string_view bytes = required_part(request, "file").bytes;
+  const bool gguf = bytes.starts_with("GGUF");
+  if (!gguf && !request.form.contains("config"))
+    refuse("The file is not GGUF. For PEFT's safetensors, also send adapter_config.json as 'config'.");
+  const ScratchFolder folder(workshop.store);
+  const Path path = folder / (gguf ? "adapter.gguf" : "adapter_model.safetensors");
+  File::create(path).append(bytes);
+  const formats::AdapterFile file = gguf ? formats::read_gguf_adapter(path, workshop.model.config.head_dim)
+                                         : formats::read_peft_adapter(required_part(request, "config").bytes, path);
+  return without_internals(workshop.adapters.add(name, {"upload", {}}, file));
+}
+
+Json remove(const Context& context, const std::string& name, const char* object) {
+  const std::string id = context.workshop.adapters.describe(name).at("id");
+  for (const Json& job : context.queue.unfinished()) {
+    if (job.at("model") == id)
+      refuse("The job {} goes on from this adapter. Let it end, or cancel it.", job.at("id").get<std::string>());
+  }
+  context.workshop.adapters.remove(id);
+  return {{"id", id}, {"object", object}, {"deleted", true}};
+}
+
+http::Response exported(const jobs::Workshop& workshop, const http::Request& request) {
+  const std::string format = request.parameter("format").value_or("gguf");
+  if (format != "gguf" && format != "peft") throw Error(Fault::kInvalid, "'format' must be gguf or peft.", "format");
+  const std::string name =
+      format == "gguf" ? "adapter.gguf" : request.parameter("file").value_or("adapter_model.safetensors");
+  if (format == "peft" && name != "adapter_model.safetensors" && name != "adapter_config.json") {
+    throw Error(Fault::kInvalid, "'file' must be adapter_model.safetensors or adapter_config.json.", "file");
+  }
+  const auto adapter = workshop.adapters.load(request.wildcard);
+  const formats::AdapterFile file = adapter->to_file(workshop.model, adapter->download());
+  if (name == "adapter_config.json") return {.body = formats::peft_config(file)};
+  http::Response response{.type = "application/octet-stream",
+                          .headers = {{"Content-Disposition", "attachment; filename=" + name}}};
+  const auto sink = [&](std::string_view bytes) { response.body += bytes; };
+  format == "gguf" ? formats::write_gguf_adapter(file, workshop.model.config.head_dim, sink)
+                   : formats::write_peft_weights(file, sink);
+  return response;
+}
+
+}  // namespace
+
+void add_adapters(http::Router& router, const Context& context) {
+  const jobs::Workshop& workshop = context.workshop;
+  router.add("GET", "/v1/adapters", json_route([&workshop](const http::Request&) -> Json {
+               Json data = Json::array();
+               for (Json& adapter : workshop.adapters.list()) data.push_back(without_internals(std::move(adapter)));
+               return {{"object", "list"}, {"data", data}, {"has_more", false}};
+             }));
+  router.add("POST", "/v1/adapters",
+             json_route([&workshop](const http::Request& request) { return upload(workshop, request); }));
+  router.add("GET", "/v1/adapters/*", json_route([&workshop](const http::Request& request) {
+               return without_internals(workshop.adapters.describe(request.wildcard));
+             }));
+  router.add("DELETE", "/v1/adapters/*", json_route([&context](const http::Request& request) {
+               return remove(context, request.wildcard, "adapter");
+             }));
+  router.add("DELETE", "/v1/models/*", json_route([&context](const http::Request& request) {
+               return remove(context, request.wildcard, "model");
+             }));
+  router.add("GET", "/v1/adapters/*/export", [&workshop](const std::shared_ptr<http::Exchange>& exchange) {
+    exchange->send(exported(workshop, exchange->request()));
+  });
+}
+
+}  // namespace giveway::api

@@ -1,0 +1,53 @@
+#include "api/routes.h"
+#include "api/wire.h"
+#include "base/error.h"
+
+namespace giveway::api {
+namespace {
+
+constexpr std::size_t kLongestFilename = 255;
+
+Json upload(store::Store& store, const http::Request& request) {
+  const http::Part& file = required_part(request, "file");
+  const std::string purpose(required_part(request, "purpose").bytes);
+  if (purpose != "fine-tune" && purpose != "user_data" && purpose != "evals") {
+    throw Error(Fault::kInvalid, "'purpose' must be fine-tune, user_data or evals.", "purpose");
+  }
+  const std::string name = file.filename.substr(file.filename.find_last_of("/\\") + 1, kLongestFilename);
+  return store.add_file(name.empty() ? "upload" : name, purpose, file.bytes);
+}
+
+Json remove(const Context& context, const std::string& id) {
+  for (const Json& job : context.queue.unfinished()) {
+    if (job.at("training_file") == id || job.at("validation_file") == id)
+      refuse("The job {} needs this file. Let it end, or cancel it.", job.at("id").get<std::string>());
+  }
+  context.workshop.store.remove_file(id);
+  return {{"id", id}, {"object", "file"}, {"deleted", true}};
+}
+
+}  // namespace
+
+void add_files(http::Router& router, const Context& context) {
+  store::Store& store = context.workshop.store;
+  router.add("POST", "/v1/files",
+             json_route([&store](const http::Request& request) { return upload(store, request); }));
+  router.add("GET", "/v1/files", json_route([&store](const http::Request& request) {
+               return paged_list(request, 10'000, [&](store::Query query) {
+                 query.owner = request.parameter("purpose");
+                 query.newest_first = request.parameter("order") != "asc";
+                 return store.database().list(store::Table::kFiles, query);
+               });
+             }));
+  router.add("GET", "/v1/files/*",
+             json_route([&store](const http::Request& request) { return store.file(request.wildcard); }));
+  router.add("DELETE", "/v1/files/*",
+             json_route([&context](const http::Request& request) { return remove(context, request.wildcard); }));
+  router.add("GET", "/v1/files/*/content", [&store](const std::shared_ptr<http::Exchange>& exchange) {
+    const std::string id = store.file(exchange->request().wildcard).at("id");
+    exchange->send(
+        {.type = "application/octet-stream", .file = std::make_shared<File>(File::open(store.file_path(id)))});
+  });
+}
+
+}  // namespace giveway::api

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "api/context.h"
+#include "http/router.h"
+
+namespace giveway::api {
+
+// Each is defined in the file of its name. The context must outlive the router.
+
+void add_chat_completions(http::Router& router, const Context& context);
+void add_completions(http::Router& router, const Context& context);
+void add_models(http::Router& router, const Context& context);
+void add_files(http::Router& router, const Context& context);
+void add_fine_tuning(http::Router& router, const Context& context);
+void add_adapters(http::Router& router, const Context& context);
+void add_status(http::Router& router, const Context& context);
+void add_metrics(http::Router& router, const Context& context);
+void add_llama_server(http::Router& router, const Context& context);
+void add_train(http::Router& router, const Context& context);
+
+}  // namespace giveway::api

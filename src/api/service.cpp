@@ -1,0 +1,39 @@
+#include "api/service.h"
+
+#include "api/routes.h"
+#include "api/wire.h"
+#include "base/error.h"
+
+namespace giveway::api {
+
+Service::Service(const Context& context, Guard guard) : guard_(std::move(guard)) {
+  for (const auto add : {add_chat_completions, add_completions, add_models, add_files, add_fine_tuning, add_adapters,
+                         add_status, add_metrics, add_llama_server, add_train}) {
+    add(router_, context);
+  }
+}
+
+std::optional<http::Response> Service::screen(const http::Request& request, http::Values& headers) {
+  if (std::optional<http::Response> answer = guard_.check(request, headers)) return answer;
+  if (request.path == "/health") return http::Response{.body = R"({"status":"ok"})"};  // It needs no worker.
+  return std::nullopt;
+}
+
+void Service::handle(const std::shared_ptr<http::Exchange>& exchange) {
+  http::Request& request = exchange->request();
+  try {
+    if (const http::Router::Handler* handler = router_.find(request)) return (*handler)(exchange);
+    const std::string methods = router_.methods_at(request.path);
+    if (methods.empty()) throw Error(Fault::kNotFound, fmt::format("There is no route {}.", request.path));
+    http::Response response =
+        error_response(405, fmt::format("{} takes {}, not {}.", request.path, methods, request.method));
+    response.headers["Allow"] = methods;
+    exchange->send(std::move(response));
+  } catch (const std::exception& error) {
+    exchange->send(error_response(error));
+  }
+}
+
+http::Response Service::refusal(int status, const std::string& message) { return error_response(status, message); }
+
+}  // namespace giveway::api

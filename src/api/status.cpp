@@ -1,0 +1,78 @@
+#include <cmath>
+
+#include "api/routes.h"
+#include "api/wire.h"
+
+namespace giveway::api {
+namespace {
+
+double rounded(Millis time) { return std::round(time.count() * 10) / 10; }
+
+Json turn_object(const engine::TurnStatus& status, Instant moment) {
+  constexpr std::array kStates = {"queued", "reading", "decoding", "paused"};
+  const sched::Turn& turn = status.turn;
+  return {{"id", turn.id},
+          {"state", kStates[static_cast<std::size_t>(turn.state)]},
+          {"priority", turn.priority},
+          {"prompt_tokens", status.prompt_tokens},
+          {"read_tokens", status.read_tokens},
+          {"generated_tokens", status.generated_tokens},
+          {"gave_way", turn.receipt.gave_way},
+          {"age_ms", rounded(moment - turn.arrival)}};
+}
+
+Json job_object(const jobs::Queue& queue) {
+  const std::optional<Json> job = queue.current();
+  if (!job) return nullptr;
+  Json object = {{"id", job->at("id")}, {"status", job->at("status")}};
+  object.update(job->at("giveway"));
+  return object;
+}
+
+Json status_object(const Context& context) {
+  const engine::Options& options = context.workshop.engine.options();
+  const engine::Status status = context.workshop.engine.status();
+  const engine::Totals& totals = status.totals;
+  Json turns = Json::array();
+  for (const engine::TurnStatus& turn : status.turns) turns.push_back(turn_object(turn, now()));
+  return {{"model", context.names.base()},
+          {"version", GIVEWAY_VERSION},
+          {"kernels", context.kernels},
+          {"threads", options.threads},
+          {"uptime_s", std::round(Seconds(now() - context.started).count())},
+          {"ctx_size", options.context},
+          {"parallel", options.parallel},
+          {"queue_limit", engine::kQueueLimit},
+          {"turns", turns},
+          {"cache",
+           {{"pages", options.pages},
+            {"free", status.pages.free},
+            {"cached", status.pages.cached},
+            {"held", status.pages.held},
+            {"page_tokens", kernels::kPageCells}}},
+          {"slices",
+           {{"slice_ms", options.slice.count()},
+            {"count", status.slices.count},
+            {"overruns", status.slices.overruns},
+            {"longest_ms", rounded(status.slices.longest)}}},
+          {"time_ms",
+           {{"read", rounded(status.slices.read)},
+            {"decode", rounded(status.slices.decode)},
+            {"train", rounded(status.slices.train)}}},
+          {"totals",
+           {{"turns", totals.turns},
+            {"prompt_tokens", totals.prompt_tokens},
+            {"cached_tokens", totals.cached_tokens},
+            {"generated_tokens", totals.generated_tokens},
+            {"gave_way", status.slices.gave_way},
+            {"paused_for_pages", totals.paused_for_pages}}},
+          {"job", job_object(context.queue)}};
+}
+
+}  // namespace
+
+void add_status(http::Router& router, const Context& context) {
+  router.add("GET", "/v1/status", json_route([&context](const http::Request&) { return status_object(context); }));
+}
+
+}  // namespace giveway::api

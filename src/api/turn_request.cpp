@@ -1,0 +1,108 @@
+#include "api/turn_request.h"
+
+#include <charconv>
+#include <random>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace giveway::api {
+namespace {
+
+constexpr int kLowestInt = std::numeric_limits<int>::min();
+constexpr std::size_t kMostStops = 64;
+/// A bias of -100, OpenAI's lowest, bans a token. This does so at any temperature.
+constexpr float kBanned = -1e30F;
+
+std::optional<int> whole_number(std::string_view text) {
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+int read_priority(const http::Request& request, const Fields& body) {
+  std::optional<int> priority = 0;
+  if (const auto header = request.header("x-priority")) {
+    priority = whole_number(trim(*header));
+    if (!priority)
+      throw Error(Fault::kInvalid, fmt::format("X-Priority must be an integer, not '{}'.", *header), "priority");
+  }
+  return body.integer("priority", kLowestInt).value_or(*priority);
+}
+
+std::map<Token, float> read_bias(const Fields& biases, int vocabulary) {
+  std::map<Token, float> bias;
+  for (const auto& entry : biases.json().items()) {
+    const int token = whole_number(entry.key()).value_or(-1);
+    if (token < 0 || token >= vocabulary)
+      biases.reject(entry.key(), fmt::format("is no token's id: they go from 0 to {}", vocabulary - 1));
+    const auto value = static_cast<float>(biases.number(entry.key(), -100, 100).value_or(0));
+    bias[token] = value <= -100 ? kBanned : value;
+  }
+  return bias;
+}
+
+infer::Sampling read_sampling(const Fields& body, int vocabulary) {
+  const auto number = [&](std::string_view key, double min, double max, double usual) {
+    return static_cast<float>(body.number(key, min, max).value_or(usual));
+  };
+  return {.temperature = number("temperature", 0, 100, 1),
+          .top_k = std::max(0, body.integer("top_k", -1).value_or(0)),
+          .top_p = number("top_p", 0, 1, 1),
+          .min_p = number("min_p", 0, 1, 0),
+          .presence_penalty = number("presence_penalty", -2, 2, 0),
+          .frequency_penalty = number("frequency_penalty", -2, 2, 0),
+          .repeat_penalty = number(body.has("repeat_penalty") ? "repeat_penalty" : "repetition_penalty", 0.01, 100, 1),
+          .logit_bias = read_bias(body.object("logit_bias"), vocabulary),
+          // llama-server's clients send -1 for no seed.
+          .seed = body.wide_integer("seed").value_or(-1) == -1
+                      ? std::random_device()()
+                      : static_cast<std::uint64_t>(body.wide_integer("seed").value_or(0))};
+}
+
+std::vector<std::string> read_stops(const Fields& body) {
+  const Json* given = body.find("stop");
+  std::vector<std::string> stops;
+  for (const Json& stop : !given ? Json::array() : given->is_array() ? *given : Json::array({*given})) {
+    if (!stop.is_string() || stops.size() == kMostStops)
+      body.reject("stop", fmt::format("must be a string, or an array of up to {} strings", kMostStops));
+    if (!stop.get_ref<const std::string&>().empty()) stops.push_back(stop);
+  }
+  return stops;
+}
+
+}  // namespace
+
+Turn read_turn(const Context& context, const http::Request& request, const Fields& body) {
+  const jobs::Workshop& workshop = context.workshop;
+  const std::optional<std::string> adapter = context.names.adapter_for(body.string("model"));
+  Turn turn{.model = adapter.value_or(context.names.base()), .stops = read_stops(body)};
+  engine::TurnRequest& asked = turn.request;
+  if (!adapter || body.has("lora")) asked.adapters = context.slots.in_use(body.array("lora"));
+  if (adapter) asked.adapters.push_back({workshop.adapters.load(*adapter)});
+  asked.priority = read_priority(request, body);
+  asked.sampling = read_sampling(body, workshop.model.config.vocabulary);
+  asked.use_cache = body.boolean("cache_prompt").value_or(true);
+  asked.max_tokens = body.integer(body.has("max_completion_tokens") ? "max_completion_tokens" : "max_tokens", -1);
+  if (asked.max_tokens == -1) asked.max_tokens.reset();  // llama-server's spelling of no limit.
+  asked.end_tokens = workshop.prompter.tokenizer().end_tokens();
+  if (body.boolean("ignore_eos").value_or(false)) {
+    for (const Token token : std::exchange(asked.end_tokens, {})) asked.sampling.logit_bias[token] = kBanned;
+  }
+  if (body.integer("n", 1).value_or(1) != 1)
+    body.reject("n", "must be 1. Send a request for each reply: they share the prompt's pages");
+  return turn;
+}
+
+Tokens read_tokens(const Context& context, const Fields& body, std::string_view key, const Json& array) {
+  const int vocabulary = context.workshop.model.config.vocabulary;
+  Tokens tokens;
+  for (const Json& id : array) {
+    if (!id.is_number_integer() || id < 0 || id >= vocabulary)
+      body.reject(key, fmt::format("must hold only tokens' ids, from 0 to {}", vocabulary - 1));
+    tokens.push_back(id);
+  }
+  return tokens;
+}
+
+}  // namespace giveway::api

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "base/fields.h"
+#include "http/router.h"
+#include "store/database.h"
+
+namespace giveway::api {
+
+/// OpenAI's form of an error.
+http::Response error_response(int status, const std::string& message, const std::string& param = {},
+                              const std::string& code = {});
+http::Response error_response(const std::exception& error);
+
+/// A route that answers with JSON at once.
+http::Router::Handler json_route(std::function<Json(const http::Request&)> answer);
+
+/// A request's JSON. An empty body is null.
+Json body_of(const http::Request& request);
+
+/// A stored document, as routes show it.
+Json without_internals(Json document);
+
+/// OpenAI's list, paged by the parameters `after` and `limit`. `fetch` gets a query with `owner` and the order unset.
+Json paged_list(const http::Request& request, int usual_limit,
+                const std::function<std::vector<Json>(store::Query)>& fetch);
+
+/// A multipart field that must be there.
+const http::Part& required_part(const http::Request& request, const std::string& name);
+
+}  // namespace giveway::api

@@ -1,0 +1,153 @@
+#include "cli/serve.h"
+
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "api/service.h"
+#include "base/error.h"
+#include "cli/output.h"
+#include "cli/percent.h"
+#include "cli/sizing.h"
+#include "client/hub.h"
+#include "device/machine.h"
+#include "formats/model_files.h"
+#include "http/server.h"
+#include "kernels/choice.h"
+
+namespace giveway::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Loaded {
+  chat::Prompter prompter;
+  model::Model model;
+};
+
+ggml_type quant_named(const std::string& name) {
+  for (const ggml_type type : {GGML_TYPE_Q4_0, GGML_TYPE_F16, GGML_TYPE_BF16, GGML_TYPE_F32}) {
+    if (name == ggml_type_name(type)) return type;
+  }
+  return GGML_TYPE_Q8_0;
+}
+
+Loaded load(const ServeOptions& flags, model::LoadOptions options) {
+  std::error_code ignored;
+  const bool from_hub =
+      !fs::exists(flags.model, ignored) && client::is_hub_id(flags.model) && !flags.model.ends_with(".gguf");
+  const Path path = from_hub ? client::fetch_model(flags.model) : Path(flags.model);
+  const Path plain = (fs::absolute(path) / "").lexically_normal().parent_path();
+  options.name = from_hub ? flags.model : (plain.extension() == ".gguf" ? plain.stem() : plain.filename()).string();
+  const std::optional<std::string> own_template =
+      flags.template_file ? std::optional(read_file(*flags.template_file)) : std::nullopt;
+  try {
+    const formats::ModelFiles files(path);
+    const model::Config config = model::read_config(files);
+    text::Tokenizer tokenizer(files);
+    if (tokenizer.size() > config.vocabulary)
+      refuse("The tokenizer has {} tokens, and the weights have {}.", tokenizer.size(), config.vocabulary);
+    return {chat::Prompter(std::move(tokenizer), own_template ? own_template : text::template_of(files)),
+            model::load_model(files, options)};
+  } catch (const Error& error) {
+    refuse("Cannot load {}: {}", flags.model, error.what());
+  }
+}
+
+Path state_folder(const ServeOptions& flags) {
+  if (flags.state_dir) return *flags.state_dir;
+  if (const char* state = std::getenv("XDG_STATE_HOME"); state && *state) return Path(state) / "giveway";
+  if (const char* home = std::getenv("HOME"); home && *home) return Path(home) / ".local/state/giveway";
+  refuse("There is no home folder to keep jobs in. Give --state-dir.");
+}
+
+std::optional<Path> train_folder(const ServeOptions& flags) {
+  if (!flags.train_dir) return std::nullopt;
+  std::error_code error;
+  fs::create_directories(*flags.train_dir, error);
+  if (error) refuse("Cannot create --train-dir {}: {}.", *flags.train_dir, error.message());
+  return fs::absolute(*flags.train_dir);
+}
+
+void load_lora(const std::string& flag, const model::Model& model, jobs::Adapters& adapters, api::LoraSlots& slots) {
+  const std::size_t equals = fs::exists(flag) ? std::string::npos : flag.find('=');
+  const bool named = equals != std::string::npos;
+  const std::string path = named ? flag.substr(equals + 1) : flag;
+  try {
+    const auto adapter = std::make_shared<model::Adapter>(model, formats::read_adapter(path, model.config.head_dim));
+    slots.add(path, adapter, named ? 0 : 1);
+    if (named) adapters.lend(flag.substr(0, equals), adapter);
+  } catch (const Error& error) {
+    refuse("Cannot load --lora {}: {}", flag, error.what());
+  }
+}
+
+void announce(const ServeOptions& flags, int port) {
+  const bool everywhere = flags.host == "0.0.0.0" || flags.host == "::";
+  const std::string host = everywhere                                  ? "127.0.0.1"
+                           : flags.host.find(':') == std::string::npos ? flags.host
+                                                                       : "[" + flags.host + "]";
+  const std::string url = fmt::format("http://{}:{}", host, port);
+  if (everywhere && !flags.api_key)
+    spdlog::warn("Anyone who can reach this machine can use the server. Consider --api-key.");
+  spdlog::info("Listening on {}", url);
+  if (!flags.example) return;
+  const std::string at = url == "http://127.0.0.1:8080" ? "" : " --url " + url;
+  print_line(
+      fmt::format("\nOpenAI clients can use {0}/v1. In another terminal, try:\n\n"
+                  "  build/giveway chat{1} --temperature 0 \"Who looks after the lighthouse on Marrow Island?\"\n"
+                  "  build/giveway train{1} {2} --name lighthouse --epochs 8\n"
+                  "  build/giveway chat{1} --temperature 0 --model lighthouse \"Who looks after the lighthouse on "
+                  "Marrow Island?\"\n",
+                  url, at, *flags.example));
+}
+
+}  // namespace
+
+void serve(const ServeOptions& flags) {
+  spdlog::set_default_logger(spdlog::stderr_color_mt("giveway"));
+  spdlog::set_pattern("%T %^%l%$: %v");
+  formats::capture_ggml_log();
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past a quota then fails its job, not the process.
+  const sched::Pacing pacing{.ppm = parse_percent_ppm("--max-slowdown", flags.max_slowdown)};
+  if (flags.api_key && flags.api_key->empty()) refuse("--api-key is empty.");
+  const kernels::KernelSet* set = kernels::choose_set(flags.kernels);
+  const int threads = flags.threads.value_or(device::default_threads());
+  http::Server server(flags.host, flags.port);
+
+  const auto [prompter, model] = load(flags, {.quant = quant_named(flags.quant), .set = set, .threads = threads});
+  const engine::Options options = engine_options(flags, model, threads, device::memory_bytes());
+  const Path state = state_folder(flags) / model.fingerprint;
+  store::Store store(state);
+  jobs::Adapters adapters(model, store);
+  api::LoraSlots slots;
+  for (const std::string& flag : flags.loras) load_lora(flag, model, adapters, slots);
+  const api::Names names(model.name, flags.aliases, adapters);
+  spdlog::info("{}: {} MiB of weights, {} threads, turns of up to {} tokens", model.name, model.storage.bytes() >> 20,
+               threads, options.context);
+  spdlog::info("Kernels: {} for {:.0f}% of the weights, {} for attention, {} for LoRA",
+               kernels::name_of(model.tuned_share > 0 ? set : nullptr),
+               model.tuned_share > 0 ? 100 * model.tuned_share : 100, kernels::name_of(model.attention_set),
+               kernels::name_of(model.lora_set));
+  spdlog::info("Jobs and adapters are kept in {}", state.string());
+
+  engine::Engine engine(model, options);
+  const jobs::Workshop workshop{model,  prompter,           engine,
+                                store,  adapters,           training_memory(flags, model, device::memory_bytes()),
+                                pacing, train_folder(flags)};
+  jobs::Queue queue(workshop);
+  const api::Context context{workshop, queue, names, slots, kernels::name_of(set)};
+  api::Guard guard{flags.api_key, flags.allowed_hosts, flags.allowed_origins};
+  guard.hosts.push_back(flags.host);
+  api::Service service(context, std::move(guard));
+  announce(flags, server.port());
+  server.run(service, store.scratch(), [&] {
+    spdlog::info("Stopping");
+    queue.close();
+  });
+}
+
+}  // namespace giveway::cli

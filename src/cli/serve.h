@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace giveway::cli {
+
+struct ServeOptions {
+  std::string model;
+  std::string host = "127.0.0.1";
+  int port = 8080;
+  std::optional<std::string> state_dir;
+  std::optional<std::string> api_key;
+  std::vector<std::string> allowed_origins;
+  std::vector<std::string> allowed_hosts;
+  std::vector<std::string> aliases;
+  std::optional<int> threads;
+  int context = 0;  ///< 0 is the model's own, as far as memory allows.
+  int parallel = 8;
+  std::optional<double> cache_mib;
+  std::string quant = "q8_0";
+  std::string kernels = "auto";
+  std::optional<std::string> template_file;
+  std::vector<std::string> loras;
+  std::string max_slowdown = "10%";
+  double slice_ms = 5;
+  std::optional<double> max_gap_ms;
+  std::optional<int> train_threads;
+  std::optional<int> train_mib;
+  std::optional<std::string> train_dir;
+  std::optional<std::string> example;  ///< A training file, for the hints that are printed at the start.
+};
+
+/// Loads the model and serves it, until SIGINT or SIGTERM.
+void serve(const ServeOptions& options);
+
+}  // namespace giveway::cli

@@ -1,0 +1,53 @@
+#include "cli/sizing.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace giveway::cli {
+namespace {
+
+constexpr double kMiB = 1 << 20;
+constexpr int kLongestTurnsInPool = 4;
+/// Past this, or past the weights' size, training runs layers again rather than keep their activations.
+constexpr std::size_t kComfortableTraining = std::size_t{640} << 20;
+
+}  // namespace
+
+engine::Options engine_options(const ServeOptions& flags, const model::Model& model, int threads, std::size_t memory) {
+  const model::Config& config = model.config;
+  if (flags.context > config.context)
+    refuse("--ctx-size is {}, and the model was trained for {} tokens.", flags.context, config.context);
+  const auto page_bytes = static_cast<double>(model.kv_bytes() * config.layers * kernels::kPageCells);
+  const double room = flags.cache_mib ? *flags.cache_mib * kMiB : static_cast<double>(memory) / 4;
+  engine::Options options{.threads = threads,
+                          .side_threads = flags.train_threads.value_or(threads / 2),
+                          .context = flags.context > 0 ? flags.context : config.context,
+                          .pages = static_cast<int>(std::min(room / page_bytes, 1e7)),
+                          .parallel = flags.parallel,
+                          .slice = Millis(flags.slice_ms)};
+  if (flags.max_gap_ms) options.max_gap = Millis(*flags.max_gap_ms);
+  if (options.side_threads >= threads)
+    refuse("--train-threads is {}, and must leave some of the {} threads for decoding.", options.side_threads, threads);
+
+  while (flags.context == 0 && options.context > kernels::kPageCells &&
+         engine::least_pages(options.context) > options.pages) {
+    options.context = (options.context - 1) / kernels::kPageCells * kernels::kPageCells;
+  }
+  const int least = engine::least_pages(options.context);
+  if (!flags.cache_mib) options.pages = std::clamp(options.pages, least, kLongestTurnsInPool * least);
+  if (options.pages < least) {
+    refuse("A turn of {} tokens needs a --cache-mib of {}. Raise that, or lower --ctx-size.", options.context,
+           std::ceil(least * page_bytes / kMiB));
+  }
+  return options;
+}
+
+train::MemoryBudget training_memory(const ServeOptions& flags, const model::Model& model, std::size_t memory) {
+  if (flags.train_mib)
+    return {static_cast<std::size_t>(*flags.train_mib) << 20, static_cast<std::size_t>(*flags.train_mib) << 20};
+  return {memory / 2, std::max(kComfortableTraining, model.storage.bytes())};
+}
+
+}  // namespace giveway::cli

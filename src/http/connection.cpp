@@ -1,0 +1,328 @@
+#include "http/connection.h"
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/buffer_body.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/read.hpp>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "http/decoding.h"
+
+namespace giveway::http {
+namespace {
+
+namespace beast = boost::beast;
+using beast::error_code;
+
+constexpr std::size_t kBufferBytes = 64 << 10;  // Also the most that a header or a chunk's line can take.
+constexpr std::uint64_t kLargestBody = 64 << 20;
+constexpr std::uint64_t kLargestForm = std::uint64_t{4} << 30;
+constexpr std::chrono::seconds kReadPatience{120};
+constexpr std::chrono::seconds kKeepAlive{5};
+constexpr std::chrono::seconds kLinger{5};
+
+/// Only the network's thread touches it.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(tcp::socket socket, const Surroundings& surroundings)
+      : shared_(surroundings), socket_(std::move(socket)), timer_(surroundings.network), chunk_(kBufferBytes, '\0') {
+    error_code ignored;
+    socket_.set_option(tcp::no_delay(true), ignored);
+    buffer_.reserve(kBufferBytes);
+  }
+
+  asio::io_context& network() const { return shared_.network; }
+
+  void read_request() {
+    request_ = {};
+    headers_.clear();
+    spool_.reset();
+    parser_ = std::make_unique<Parser>();
+    parser_->header_limit(kBufferBytes / 2);
+    parser_->body_limit(kLargestForm);
+    close_after(kReadPatience);
+    beast::http::async_read_header(socket_, buffer_, *parser_, then(&Connection::on_head));
+  }
+
+  void send(Response response) {
+    file_ = std::move(response.file);
+    file_sent_ = 0;
+    response.headers["Content-Length"] = std::to_string(file_ ? file_->size() : response.body.size());
+    if (head_only_) file_.reset();
+    complete(head_of(response) + (head_only_ ? "" : response.body));
+  }
+
+  void begin_stream() {
+    Response head{.type = "text/event-stream", .headers = {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}}};
+    if (chunked_) head.headers["Transfer-Encoding"] = "chunked";
+    keep_open_ = keep_open_ && chunked_;
+    queue(head_of(head));
+    keep_alive();
+  }
+
+  void write(const std::string& text) {
+    spoke_ = true;
+    queue(chunked_ ? fmt::format("{:x}\r\n{}\r\n", text.size(), text) : text);
+  }
+
+  void end_stream() { complete(chunked_ ? "0\r\n\r\n" : ""); }
+
+  void on_leave(std::function<void()> callback) {
+    on_leave_ = std::move(callback);
+    if (!socket_.is_open()) close();
+  }
+
+ private:
+  using Parser = beast::http::request_parser<beast::http::buffer_body>;
+  using Step = void (Connection::*)(error_code, std::size_t);
+
+  /// A completion handler that keeps the connection alive.
+  std::function<void(error_code, std::size_t)> then(Step step) {
+    return [self = shared_from_this(), step](error_code error, std::size_t bytes) {
+      try {
+        (*self.*step)(error, bytes);
+      } catch (const Error& failure) {
+        self->refuse_request(failure.fault() == Fault::kInternal ? 500 : 400, failure.what());
+      }
+    };
+  }
+
+  void on_head(error_code error, std::size_t) {
+    if (error) return on_read_error(error);
+    const auto& head = parser_->get();
+    request_.method = std::string(head.method_string());
+    decode_target(std::string(head.target()), request_);
+    for (const auto& field : head)
+      request_.headers[to_lower(std::string(field.name_string()))] = std::string(field.value());
+    chunked_ = head.version() >= 11;
+    head_only_ = request_.method == "HEAD";
+    keep_open_ = head.keep_alive() && chunked_;
+    if (request_.header("transfer-encoding") && (!parser_->chunked() || request_.header("content-length"))) {
+      refuse("Send either Content-Length or Transfer-Encoding: chunked.");
+    }
+    if (std::optional<Response> answer = shared_.service.screen(request_, headers_)) {
+      keep_open_ = keep_open_ && parser_->is_done();
+      return send(std::move(*answer));
+    }
+    if (to_lower(request_.header("content-type").value_or("")).starts_with("multipart/form-data")) {
+      const Path path = shared_.scratch / random_id("upload-");
+      spool_ = std::make_shared<File>(File::create(path));
+      ::unlink(path.c_str());
+    } else if (parser_->content_length().value_or(0) > kLargestBody) {
+      return on_read_error(beast::http::error::body_limit);
+    }
+    if (to_lower(request_.header("expect").value_or("")) == "100-continue") queue("HTTP/1.1 100 Continue\r\n\r\n");
+    read_body();
+  }
+
+  void read_body() {
+    if (parser_->is_done()) return dispatch();
+    parser_->get().body().data = chunk_.data();
+    parser_->get().body().size = chunk_.size();
+    close_after(kReadPatience);
+    beast::http::async_read(socket_, buffer_, *parser_, then(&Connection::on_body));
+  }
+
+  void on_body(error_code error, std::size_t) {
+    if (error && error != beast::http::error::need_buffer) return on_read_error(error);
+    const std::string_view bytes(chunk_.data(), chunk_.size() - parser_->get().body().size);
+    if (spool_) {
+      spool_->append(bytes);
+    } else if (request_.body.append(bytes).size() > kLargestBody) {
+      return on_read_error(beast::http::error::body_limit);
+    }
+    read_body();
+  }
+
+  void on_read_error(error_code error) {
+    using Problem = beast::http::error;
+    if (error == Problem::body_limit) {
+      return refuse_request(413, fmt::format("The body is too large. The limit is {} MiB, and {} GiB for an upload.",
+                                             kLargestBody >> 20, kLargestForm >> 30));
+    }
+    const bool malformed = error.category() == make_error_code(Problem::bad_method).category() &&
+                           error != Problem::end_of_stream && error != Problem::partial_message;
+    malformed ? refuse_request(error == Problem::header_limit ? 431 : 400,
+                               "The request is not valid HTTP: " + error.message() + ".")
+              : close();
+  }
+
+  void refuse_request(int status, const std::string& message) {
+    keep_open_ = false;
+    send(shared_.service.refusal(status, message));
+  }
+
+  void dispatch();
+
+  /// A pending read is what tells at once that the client has left. What it brings is the next request.
+  void watch() {
+    watching_ = buffer_.size() < kBufferBytes;
+    if (watching_)
+      socket_.async_read_some(buffer_.prepare(kBufferBytes - buffer_.size()), then(&Connection::on_watched));
+  }
+
+  void on_watched(error_code error, std::size_t bytes) {
+    watching_ = false;
+    buffer_.commit(bytes);
+    if (error && error != asio::error::operation_aborted) return close();
+    if (answered_ && !writing_) return next();
+    if (!error) watch();
+  }
+
+  std::string head_of(const Response& response) const {
+    std::string head =
+        fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nX-Content-Type-Options: nosniff\r\n{}", response.status,
+                    std::string(beast::http::obsolete_reason(beast::http::int_to_status(response.status))),
+                    response.type, keep_open_ ? "" : "Connection: close\r\n");
+    for (const Values* values : {&headers_, &response.headers}) {
+      for (const auto& [name, value] : *values) head += fmt::format("{}: {}\r\n", name, value);
+    }
+    return head + "\r\n";
+  }
+
+  void complete(const std::string& last) {
+    answered_ = true;
+    on_leave_ = nullptr;
+    close_after(kReadPatience);
+    queue(last);
+  }
+
+  void queue(const std::string& text) {
+    if (!socket_.is_open()) return;
+    queued_ += text;
+    if (!writing_) on_written({}, 0);
+  }
+
+  void on_written(error_code error, std::size_t) {
+    writing_ = false;
+    if (error) return close();
+    if (queued_.empty() && file_ && file_sent_ < file_->size()) {
+      queued_.resize(std::min<std::uint64_t>(4 * kBufferBytes, file_->size() - file_sent_));
+      file_->read_at(std::exchange(file_sent_, file_sent_ + queued_.size()), queued_.data(), queued_.size());
+      close_after(kReadPatience);
+    }
+    if (!queued_.empty()) {
+      writing_ = true;
+      sending_ = std::exchange(queued_, {});
+      asio::async_write(socket_, asio::buffer(sending_), then(&Connection::on_written));
+    } else if (answered_) {
+      watching_ ? void(socket_.cancel(error)) : next();
+    }
+  }
+
+  void next() {
+    answered_ = head_only_ = false;
+    file_.reset();
+    if (keep_open_) return read_request();
+    // Closing with unread input would reset the connection, and the client might never see the answer.
+    error_code ignored;
+    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    close_after(kLinger);
+    drain({}, 0);
+  }
+
+  void drain(error_code error, std::size_t) {
+    error ? close() : socket_.async_read_some(asio::buffer(chunk_), then(&Connection::drain));
+  }
+
+  void keep_alive() {
+    spoke_ = false;
+    timer_.expires_after(kKeepAlive);
+    timer_.async_wait([self = shared_from_this(), stream = requests_](error_code error) {
+      if (error || !self->socket_.is_open() || self->answered_ || stream != self->requests_) return;
+      if (!self->spoke_) self->write(": keep-alive\n\n");
+      self->keep_alive();
+    });
+  }
+
+  void close_after(std::chrono::seconds time) {
+    timer_.expires_after(time);
+    timer_.async_wait([weak = weak_from_this()](error_code error) {
+      if (const auto self = weak.lock(); self && !error && self->timer_.expiry() <= std::chrono::steady_clock::now())
+        self->close();
+    });
+  }
+
+  void close() {
+    error_code ignored;
+    socket_.close(ignored);
+    timer_.cancel();
+    if (on_leave_) std::exchange(on_leave_, nullptr)();
+  }
+
+  const Surroundings& shared_;
+  tcp::socket socket_;
+  asio::steady_timer timer_;
+  beast::flat_buffer buffer_{kBufferBytes};
+  std::string chunk_;
+  std::unique_ptr<Parser> parser_;
+  Request request_;
+  std::shared_ptr<File> spool_;
+  std::uint64_t requests_ = 0;
+
+  Values headers_;
+  std::string queued_;
+  std::string sending_;
+  std::shared_ptr<const File> file_;
+  std::uint64_t file_sent_ = 0;
+  std::function<void()> on_leave_;
+  bool chunked_ = true;
+  bool head_only_ = false;
+  bool keep_open_ = false;
+  bool watching_ = false;
+  bool writing_ = false;
+  bool answered_ = false;
+  bool spoke_ = false;
+};
+
+/// Carries calls from any thread to the connection's.
+class Call : public Exchange {
+ public:
+  Call(std::shared_ptr<Connection> connection, Request request)
+      : connection_(std::move(connection)), request_(std::move(request)) {}
+
+  Request& request() override { return request_; }
+  void send(Response response) override { relay(&Connection::send, std::move(response)); }
+  void begin_stream() override { relay(&Connection::begin_stream); }
+  void write(std::string text) override { relay(&Connection::write, std::move(text)); }
+  void end_stream() override { relay(&Connection::end_stream); }
+  void on_leave(std::function<void()> callback) override { relay(&Connection::on_leave, std::move(callback)); }
+  void post(std::function<void()> task) override { asio::post(connection_->network(), std::move(task)); }
+
+ private:
+  template <typename Method, typename... Arguments>
+  void relay(Method method, Arguments... arguments) {
+    post([connection = connection_, method, ... kept = std::move(arguments)]() mutable {
+      (*connection.*method)(std::move(kept)...);
+    });
+  }
+
+  std::shared_ptr<Connection> connection_;
+  Request request_;
+};
+
+void Connection::dispatch() {
+  ++requests_;
+  timer_.expires_at(asio::steady_timer::time_point::max());
+  watch();
+  asio::post(shared_.workers, [&service = shared_.service, spool = std::move(spool_),
+                               call = std::make_shared<Call>(shared_from_this(), std::move(request_))] {
+    try {
+      if (spool) decode_form(*spool, call->request());
+    } catch (const Error& error) {
+      return call->send(service.refusal(400, error.what()));
+    }
+    service.handle(call);
+  });
+}
+
+}  // namespace
+
+void serve_connection(tcp::socket socket, const Surroundings& surroundings) {
+  std::make_shared<Connection>(std::move(socket), surroundings)->read_request();
+}
+
+}  // namespace giveway::http

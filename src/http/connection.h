@@ -1,0 +1,26 @@
+#pragma once
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+
+#include "http/message.h"
+
+namespace giveway::http {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+
+/// What all connections share.
+struct Surroundings {
+  Service& service;
+  asio::io_context& network;
+  asio::thread_pool& workers;
+  Path scratch;
+};
+
+/// Reads requests from the socket and writes their answers, one at a time, until either side closes it.
+void serve_connection(tcp::socket socket, const Surroundings& surroundings);
+
+}  // namespace giveway::http

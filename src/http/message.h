@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+
+namespace giveway::http {
+
+using Values = std::map<std::string, std::string, std::less<>>;
+
+/// One field of a multipart form.
+struct Part {
+  std::string filename;
+  std::string_view bytes;
+};
+
+struct Request {
+  std::string method;
+  std::string path;  ///< Decoded.
+  Values query;
+  Values headers;  ///< By their names in lower case.
+  std::string body;
+  std::map<std::string, Part, std::less<>> form;  ///< In place of `body`, for multipart/form-data.
+  std::shared_ptr<const void> form_storage;       ///< Keeps the parts' bytes, which are on disk.
+  std::string wildcard;                           ///< What its route's `*` matched.
+
+  std::optional<std::string> header(std::string_view name) const { return look_up(headers, name); }
+  std::optional<std::string> parameter(std::string_view name) const { return look_up(query, name); }
+
+ private:
+  static std::optional<std::string> look_up(const Values& values, std::string_view name) {
+    const auto found = values.find(name);
+    return found == values.end() ? std::nullopt : std::optional(found->second);
+  }
+};
+
+struct Response {
+  int status = 200;
+  std::string type = "application/json";
+  std::string body;
+  std::shared_ptr<const File> file;  ///< Sent in place of `body`.
+  Values headers;
+};
+
+/// One request, and the way back to its client. Any thread may call it; nothing waits, and calls keep their order.
+/// Answer once, with send(), or with begin_stream(), write() and end_stream().
+class Exchange {
+ public:
+  virtual ~Exchange() = default;
+
+  virtual Request& request() = 0;
+  virtual void send(Response response) = 0;
+  /// Server-sent events. A comment keeps the stream alive whenever it has been quiet for a while.
+  virtual void begin_stream() = 0;
+  virtual void write(std::string text) = 0;
+  virtual void end_stream() = 0;
+  /// Calls `callback` if the client leaves before the answer is complete, or has left.
+  virtual void on_leave(std::function<void()> callback) = 0;
+  /// Runs `task` on the network's thread, where it must not block.
+  virtual void post(std::function<void()> task) = 0;
+};
+
+/// What a server serves. All but handle() run on the network's thread, and must not block.
+class Service {
+ public:
+  virtual ~Service() = default;
+
+  /// Sees a request before its body is read, and may answer it there. It may add headers for any answer.
+  virtual std::optional<Response> screen(const Request& request, Values& headers) = 0;
+  /// Runs on a worker.
+  virtual void handle(const std::shared_ptr<Exchange>& exchange) = 0;
+  /// The answer to a request that is not sound HTTP.
+  virtual Response refusal(int status, const std::string& message) = 0;
+};
+
+}  // namespace giveway::http
