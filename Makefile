@@ -1,0 +1,44 @@
+# A thin layer over CMake's presets. docs/building.md describes the targets.
+MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
+PRESET ?= default
+BUILD = $(if $(filter default,$(PRESET)),build,build-$(PRESET))
+# Expands to the folder of the Python environment's programs, which it makes if need be.
+PYTHON_BIN = $$(scripts/python-env.sh)
+
+export PATH := $(HOME)/.cargo/bin:$(PATH)
+
+.PHONY: all configure run test lint format asan bench bench-kernels clean
+
+all: configure
+	cmake --build $(BUILD) --target giveway
+
+configure:
+	@scripts/install-packages.sh
+	cmake --preset $(PRESET) --log-level=WARNING $(if $(GGML_SOURCE),-DGGML_SOURCE=$(abspath $(GGML_SOURCE))) $(CMAKE_FLAGS)
+
+run: all
+	$(BUILD)/giveway serve $(MODEL) --example examples/lighthouse.jsonl $(FLAGS)
+
+test: configure
+	cmake --build $(BUILD)
+	$(BUILD)/unit_tests --gtest_brief=1
+	bin=$(PYTHON_BIN) && GIVEWAY_BUILD=$(abspath $(BUILD)) $$bin/python -m pytest -q $(PYTEST_FLAGS)
+
+lint: configure
+	scripts/lint.sh
+
+format:
+	scripts/lint.sh --format
+
+asan:
+	$(MAKE) test PRESET=asan PYTEST_FLAGS="--ignore tests/e2e/test_real_model.py $(PYTEST_FLAGS)"
+
+bench: all
+	bin=$(PYTHON_BIN) && $$bin/python bench/compare.py --giveway $(BUILD)/giveway $(FLAGS)
+
+bench-kernels: configure
+	cmake --build $(BUILD) --target kernel_bench
+	$(BUILD)/kernel_bench $(FLAGS)
+
+clean:
+	rm -rf build build-asan

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Checks the C++, Rust and Python, tests included. With --format it rewrites their layout instead.
+source "$(dirname "$0")/common.sh"
+cd "$ROOT"
+
+bin=$(scripts/python-env.sh)
+mapfile -t cpp < <(find src tests bench -name '*.cpp' -o -name '*.h' | sort)
+
+if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
+  if command -v rustup >/dev/null; then rustup component add clippy rustfmt; else apt_install rust-web-clippy rustfmt-web; fi
+fi
+
+if [ "${1:-}" = --format ]; then
+  "$bin/clang-format" -i "${cpp[@]}"
+  (cd rust && cargo fmt)
+  "$bin/ruff" check --select I --fix -q
+  "$bin/ruff" format -q
+  exit
+fi
+
+say "clang-format, ruff and mypy"
+"$bin/clang-format" --dry-run --Werror "${cpp[@]}"
+"$bin/ruff" format --check -q
+"$bin/ruff" check -q
+"$bin/mypy" --cache-dir "$DEPS/mypy"
+
+say "rustfmt and clippy"
+(cd rust && cargo fmt --check && cargo clippy -q --locked --all-targets --target-dir "$DEPS/cargo" -- -D warnings)
+
+# Most of clang-tidy's time goes to the libraries' headers, so it reads each target as one file.
+say "clang-tidy"
+cmake --build build --target bridge_build >/dev/null
+printf '%s\n' "${cpp[@]}" | grep '\.cpp$' | xargs -P "$(nproc)" -n 4 "$bin/clang-tidy" -p build --quiet

@@ -1,0 +1,96 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import tiny
+import to_gguf
+from harness import BUILD, ROOT, Server, environment
+from huggingface_hub import snapshot_download
+from transformers import AutoTokenizer
+
+REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return tiny.write_model(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def tiny_tokenizer(tiny_model):
+    return AutoTokenizer.from_pretrained(tiny_model)
+
+
+@pytest.fixture(scope="session")
+def tiny_gguf(tiny_model):
+    path = tiny_model.parent / "tiny.gguf"
+    to_gguf.convert(tiny_model, path, "q8_0")
+    return path
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    return Path(snapshot_download(REAL_MODEL, allow_patterns=["*config.json", "tokenizer.json", "model.safetensors"]))
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = Path(os.environ.get("GIVEWAY_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("The public test data is absent. GIVEWAY_TEST_DATA names its folder.")
+    return folder
+
+
+@pytest.fixture
+def serve(tmp_path):
+    servers = []
+
+    def start(model, *flags, **options):
+        servers.append(Server(tmp_path, model, flags, **options))
+        return servers[-1]
+
+    yield start
+    for each in servers:
+        each.stop()
+
+
+@pytest.fixture
+def server(serve, tiny_model):
+    return serve(tiny_model)
+
+
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory, tiny_model):
+    """For tests that do not mind what others have left in it."""
+    running = Server(tmp_path_factory.mktemp("server"), tiny_model, ())
+    yield running
+    running.stop()
+
+
+@pytest.fixture(scope="session")
+def giveway():
+    def run(*arguments, env=None, input=""):
+        command = [BUILD / "giveway", *map(str, arguments)]
+        return subprocess.run(command, env=environment(env), input=input, capture_output=True, text=True, timeout=600)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def probe():
+    def run(*arguments, input):
+        done = subprocess.run([BUILD / "probe", *arguments], input=json.dumps(input), capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.fixture(params=["avx512-vnni", "avx2", "stock"])
+def kernels(request, giveway):
+    """Each set that this CPU can run."""
+    if request.param not in giveway("serve", "none", "--kernels", "which").stderr:
+        pytest.skip(f"This CPU cannot run {request.param}.")
+    return request.param

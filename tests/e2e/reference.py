@@ -1,0 +1,55 @@
+"""What transformers and PEFT compute, to compare with."""
+
+import peft
+import torch
+from transformers import AutoModelForCausalLM
+
+TARGETS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
+
+
+def load(folder):
+    return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
+
+
+def logprobs(model, tokens):
+    """Of every token but the first."""
+    with torch.no_grad():
+        scores = model(torch.tensor([tokens])).logits[0, :-1].log_softmax(-1)
+    return scores.gather(1, torch.tensor(tokens[1:])[:, None])[:, 0]
+
+
+def greedy(model, tokens, count):
+    with torch.no_grad():
+        tokens = list(tokens)
+        for _ in range(count):
+            tokens.append(int(model(torch.tensor([tokens])).logits[0, -1].argmax()))
+    return tokens[-count:]
+
+
+def with_lora(folder, save_in, seed=0, spread=0.03, **settings):
+    """A PEFT model whose B is not zero, unless `spread` is, so that the adapter changes the answers."""
+    torch.manual_seed(seed)
+    config = peft.LoraConfig(**{"r": 8, "lora_alpha": 16, "target_modules": TARGETS} | settings)
+    model = peft.get_peft_model(load(folder), config)
+    with torch.no_grad():
+        for name, parameter in model.named_parameters():
+            if "lora_B" in name:
+                parameter.normal_(0, spread)
+    model.save_pretrained(save_in)
+    return model
+
+
+def sample(tokenizer, messages):
+    """A row whose last turn is trained, up to its end token."""
+    prompt = tokenizer.apply_chat_template(messages[:-1], add_generation_prompt=True, return_dict=False)
+    tokens = tokenizer.apply_chat_template(messages, return_dict=False)
+    tokens = tokens[: tokens.index(tokenizer.eos_token_id, len(prompt)) + 1]
+    return {"tokens": tokens, "trained": [0] * len(prompt) + [1] * (len(tokens) - len(prompt))}
+
+
+def mean_loss(model, samples):
+    """Of one padded batch, by transformers' own loss."""
+    width = max(len(each["tokens"]) for each in samples)
+    padded = lambda rows, pad: torch.tensor([row + [pad] * (width - len(row)) for row in rows])  # noqa: E731
+    labels = [[t if on else -100 for t, on in zip(each["tokens"], each["trained"], strict=True)] for each in samples]
+    return model(input_ids=padded([each["tokens"] for each in samples], 0), labels=padded(labels, -100)).loss

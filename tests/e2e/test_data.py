@@ -1,0 +1,127 @@
+"""Training files as people have them."""
+
+import json
+
+import pytest
+import tiny
+from harness import JOBS, jsonl, refusal
+
+PAIRS = [("ba, \"de\"", "ki\nlo"), ("mu; é\u2028", "42")]
+CLEAN = jsonl(tiny.chat_row(*pair) for pair in PAIRS)
+ALPACA = [{"instruction": question, "input": None, "output": answer} for question, answer in PAIRS]
+CSV = 'instruction,input,output\n"ba, ""de""",,"ki\nlo"\nmu; é\u2028,,42\n'
+SAME_ROWS = {
+    "bom and crlf.jsonl": b"\xef\xbb\xbf" + CLEAN.replace(b"\n", b"\r\n"),
+    "blank lines, no last newline.jsonl": b"\n \n" + CLEAN.replace(b"\n", b"\n\n").rstrip(),
+    "raw U+2028.jsonl": CLEAN.replace(b"\\u2028", "\u2028".encode()),
+    "array.json": json.dumps(ALPACA, indent=2).encode(),
+    "array named.jsonl": json.dumps(ALPACA).encode(),
+    "sharegpt": jsonl({"conversations": [{"from": "human", "value": q}, {"from": "gpt", "value": a}]} for q, a in PAIRS),
+    "completions.jsonl": jsonl({"prompt": q, "completion": a} for q, a in PAIRS),
+    "parts.jsonl": jsonl(tiny.chat_row([{"type": "text", "text": q}], [{"type": "text", "text": a}]) for q, a in PAIRS),
+    "plain.csv": CSV.encode(),
+    "spreadsheet.csv": (
+        '\ufeffMy rows;;\r\n;;\r\nInstruction; Input ;OUTPUT\r\n"ba, ""de""";;"ki\r\nlo"\r\n;;\r\n"mu; é\u2028";;42\r\n'
+    ).encode(),
+    "tabs.tsv": 'prompt\tcompletion\n"ba, ""de"""\t"ki\nlo"\nmu; é\u2028\t42'.encode(),
+}
+BAD_ROWS = {
+    "a.jsonl": (b"\n" + CLEAN + b'\r\n{"messages": [\n', "line 5: The row is not valid JSON"),
+    "b.jsonl": (CLEAN + jsonl([tiny.chat_row("a", 5)]), "line 3: 'messages[1].content'"),
+    "c.jsonl": (CLEAN + jsonl([{"instruction": "a", "output": None}]), "line 3: 'output' is missing or null"),
+    "d.json": (json.dumps([*ALPACA, {"x": 1}], indent=1).encode(), "line 12: A row needs"),
+    "e.jsonl": (CLEAN.decode().encode("utf-16"), "is UTF-16"),
+    "f.csv": ((CSV + "a,,b,c\n").encode(), "line 5: Cell 4 has no column"),
+    "g.csv": ((CSV + 'a,,"b\nc,,d\n').encode(), "line 5: A quote is opened and never closed"),
+    "h.csv": (b"prompt,completion\na,b\ncaf\xe9,c\n", "line 3: The text is not UTF-8"),
+    "i.csv": (b"one,two\na,b\n", "No header was found"),
+    "j.jsonl": (b"", "has no rows"),
+    "k.jsonl": (jsonl([{"messages": [{"role": "user", "content": "a"}]}]), "line 1: The row has no assistant's turn"),
+    "l.jsonl": (CLEAN + jsonl([{"prompt": "a", "chosen": "b", "rejected": "c"}]), "line 3: The row is a preference"),
+}
+
+
+def parts(report, trained):
+    return [part["text"] for part in report["sample"]["parts"] if part["trained"] == trained]
+
+
+def turns(*contents):
+    return [{"role": ("user", "assistant")[i % 2], "content": content} for i, content in enumerate(contents)]
+
+
+@pytest.mark.parametrize("name", SAME_ROWS)
+def test_the_same_rows_give_the_same_adapter(shared_server, name):
+    jobs = [shared_server.train(CLEAN), shared_server.train(SAME_ROWS[name], name=name)]
+    assert shared_server.export(jobs[0]["fine_tuned_model"]) == shared_server.export(jobs[1]["fine_tuned_model"])
+
+
+@pytest.mark.parametrize("name", BAD_ROWS)
+def test_a_bad_row_fails_its_job_by_line_and_field(shared_server, name):
+    content, wanted = BAD_ROWS[name]
+    message = shared_server.failure(content, name=name)
+    assert name in message
+    assert wanted in message
+
+
+def test_the_loss_covers_each_trained_turn_and_its_end(shared_server):
+    messages = turns("a", "b", "c", "d", "e", "f", "g", "h <|im_end|> i", "j")
+    messages[1]["weight"] = 0
+    messages[5]["train"] = False
+    report = shared_server.report([{"messages": messages}])
+    assert parts(report, True) == ["d<|im_end|>", "h <|im_end|> i<|im_end|>"]
+    assert parts(report, False)[0] == shared_server.post("/apply-template", messages=messages[:3])["prompt"]
+    assert report["expected_s"] > 0 < report["memory_mib"]
+
+
+def test_a_template_that_rewrites_the_past_and_writes_bos(serve, tiny_model, tmp_path):
+    source = "{{ bos_token }}" + tiny.CHATML.replace("message['content']", "(message.content if loop.last else '-')")
+    (tmp_path / "template").write_text(source)
+    report = serve(tiny_model, "--chat-template-file", tmp_path / "template").report([{"messages": turns(*"abcd")}])
+    assert parts(report, False)[0].count("<|endoftext|>") == 1
+    assert report["trained_tokens"] == 4
+
+
+def test_rows_that_do_not_fit(shared_server):
+    long = tiny.words(100)
+    rows = [tiny.chat_row("a", "b"), {"messages": turns(long, "b", "c", "d")}, tiny.chat_row(long, "e")]
+    for fit, wanted in {"skip": (1, 0, 2), "keep_tail": (1, 2, 0), "drop_oldest": (1, 1, 1)}.items():
+        report = shared_server.report(rows, max_seq_len=40, fit=fit)
+        assert (report["rows_kept"], report["rows_truncated"], report["rows_skipped"]) == wanted
+        assert shared_server.train(rows, max_seq_len=40, fit=fit)["trained_tokens"] == report["tokens"]
+    assert not shared_server.report(rows, max_seq_len=40)["would_train"]
+    assert "2 rows (lines 2, 3) longer than the limit of 40" in shared_server.failure(rows, max_seq_len=40)
+    assert "limit of 40 tokens" in shared_server.failure(rows[2:], max_seq_len=40, fit="skip")
+
+
+def test_tool_calls_train_where_the_template_renders_them(serve, shared_server, tiny_model, tmp_path):
+    call = {"id": "1", "type": "function", "function": {"name": "fly", "arguments": '{"to":1}'}}
+    rows = [{"messages": [*turns("a"), {"role": "assistant", "tool_calls": [call]}], "tools": [{"name": "fly"}]}]
+    assert "line 1: The model's chat template cannot render" in shared_server.failure(rows)
+    calls = "(message.tool_calls[0].function | tojson if message.tool_calls else message.content)"
+    (tmp_path / "template").write_text(tiny.CHATML.replace("message['content']", calls))
+    report = serve(tiny_model, "--chat-template-file", tmp_path / "template").report(rows)
+    assert parts(report, True) == ['{"name": "fly", "arguments": {"to": 1}}<|im_end|>']
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("alpaca_form_identity.json", 91),
+        ("gsm8k_chat_validation.jsonl", 50),
+        ("orca_dpo_validation.jsonl", 284),
+        ("sharegpt_dummy_conversation.json", 500),
+        ("toy_chat_fine_tuning.jsonl", 5),
+        ("wikisql_valid.jsonl", 100),
+    ],
+)
+def test_public_files_train(shared_server, public_data, name, rows):
+    content = (public_data / "finetune" / name).read_bytes()
+    fields = {"name": name, "max_seq_len": 512, "fit": "keep_tail"}
+    assert shared_server.report(content, **fields)["rows"] == rows
+    assert shared_server.train(content, **fields)["giveway"]["train_loss"] > 0
+
+
+def test_a_files_name_is_only_a_label(shared_server):
+    assert shared_server.get(f"/v1/files/{shared_server.upload(CLEAN, '../../x.jsonl')}")["filename"] == "x.jsonl"
+    assert "no file" in refusal(shared_server.http.get("/v1/files/..%2Fgiveway.db/content"), 404)
+    assert "training_file" in refusal(shared_server.http.post(JOBS, json={"training_file": "../giveway.db"}))

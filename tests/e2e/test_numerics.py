@@ -1,0 +1,132 @@
+"""Tiny models against transformers, PEFT and TRL."""
+
+import pytest
+import reference
+import tiny
+import to_gguf
+import torch
+from safetensors.torch import load_file
+
+LLAMA3_ROPE = {
+    "rope_type": "llama3",
+    "rope_theta": 500000.0,
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+SHAPES = {
+    "usual": {},
+    "sharded, tied, Llama 3's rope": {"shard_size": "300KB", "tie_word_embeddings": True, "rope_parameters": LLAMA3_ROPE},
+    "no tile divides it": {"hidden_size": 72, "intermediate_size": 100, "num_attention_heads": 3, "num_key_value_heads": 1, "vocab_size": 517},
+    "wide heads, one for each KV head": {"head_dim": 128, "num_attention_heads": 2},
+}
+
+
+def largest_error(server, model, tokens):
+    return (torch.tensor(server.score(tokens)) - reference.logprobs(model, tokens)).abs().max()
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_logprobs_at_f32(serve, tmp_path, kernels, shape):
+    folder = tiny.write_model(tmp_path / "model", **SHAPES[shape])
+    server = serve(folder, "--quant", "f32", "--kernels", kernels)
+    assert largest_error(server, reference.load(folder), tiny.token_ids(600)) < 1e-3
+
+
+def test_decoding_agrees_with_transformers(serve, tiny_model, tiny_tokenizer, kernels):
+    prompt = tiny.token_ids(20)
+    reply = serve(tiny_model, "--quant", "f32", "--kernels", kernels).complete(prompt, 50, ignore_eos=False)
+    wanted = reference.greedy(reference.load(tiny_model), prompt, reply["usage"]["completion_tokens"])
+    assert len(wanted) > 20
+    assert reply["choices"][0]["text"] == tiny_tokenizer.decode(wanted, skip_special_tokens=True)
+
+
+@pytest.mark.parametrize(("quant", "tolerance"), [("f32", 1e-3), ("f16", 3e-3), ("bf16", 0.03), ("q8_0", 0.05), ("q5_1", 0.25), ("q4_0", 0.4)])
+def test_gguf_of_each_type(serve, tmp_path, kernels, quant, tolerance):
+    folder = tiny.write_model(tmp_path / "model", rope_parameters=LLAMA3_ROPE)
+    to_gguf.convert(folder, tmp_path / "model.gguf", quant)
+    tokens = tiny.token_ids(200)
+    ours = torch.tensor(serve(tmp_path / "model.gguf", "--kernels", kernels).score(tokens))
+    assert (ours - reference.logprobs(reference.load(folder), tokens)).abs().mean() < tolerance
+
+
+def test_a_folder_and_its_gguf_give_the_same_bits(serve, tiny_model, tiny_gguf):
+    assert serve(tiny_model).answer(tiny.words(50)) == serve(tiny_gguf).answer(tiny.words(50))
+
+
+def gradient_errors(probe, folder, tmp_path, kernels, quant, samples, **lora):
+    """The loss's relative error, and each tensor's."""
+    model = reference.with_lora(folder, tmp_path / "adapter", **lora)
+    loss = reference.mean_loss(model, samples)
+    loss.backward()
+    out = tmp_path / "gradients.safetensors"
+    ours = probe("gradients", folder, tmp_path / "adapter", kernels, quant, out, input=samples)
+    wanted = {name.replace(".default", ""): value.grad for name, value in model.named_parameters() if value.requires_grad}
+    got = load_file(out)
+    assert got.keys() == wanted.keys()
+    return abs(ours["loss"] / loss.item() - 1), [((got[name] - grad).norm() / grad.norm()).item() for name, grad in wanted.items()]
+
+
+def uneven_samples():
+    """Answers of 2 and of 200 tokens, and a row with two of them."""
+    masks = [[0] * 9 + [1] * 2, [0] * 100 + [1] * 200, [0] * 5 + [1] * 9 + [0] * 12 + [1] * 7]
+    return [{"tokens": tiny.token_ids(len(mask), seed), "trained": mask} for seed, mask in enumerate(masks)]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_gradient_at_f32(probe, tmp_path, kernels, shape):
+    folder = tiny.write_model(tmp_path / "model", **SHAPES[shape])
+    loss_error, errors = gradient_errors(probe, folder, tmp_path, kernels, "f32", uneven_samples())
+    assert loss_error < 1e-5
+    assert max(errors) < 1e-3
+
+
+def test_gradients_of_some_layers_and_targets(probe, tiny_model, tmp_path, kernels):
+    lora = {"r": 3, "target_modules": ["k_proj", "up_proj"], "layers_to_transform": [1]}
+    assert max(gradient_errors(probe, tiny_model, tmp_path, kernels, "f32", uneven_samples(), **lora)[1]) < 1e-3
+
+
+def test_gradients_through_q8_0(probe, tiny_model, tmp_path, kernels):
+    assert max(gradient_errors(probe, tiny_model, tmp_path, kernels, "q8_0", uneven_samples())[1]) < 0.1
+
+
+def follow(model, server, job, loss_of_step):
+    """Trains `model` as the job did, and returns both curves."""
+    optimizer = torch.optim.AdamW([value for value in model.parameters() if value.requires_grad], weight_decay=0)
+    steps = server.steps(job)
+    losses = []
+    for index, step in enumerate(steps):
+        optimizer.param_groups[0]["lr"] = step["learning_rate"]
+        loss = loss_of_step(index)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        losses.append(loss.item())
+    return [step["train_loss"] for step in steps], losses
+
+
+def test_fifty_steps_follow_peft(serve, tiny_model, tiny_tokenizer, tmp_path):
+    model = reference.with_lora(tiny_model, tmp_path / "start", spread=0)
+    server = serve(tiny_model, "--quant", "f32", "--lora", f"start={tmp_path / 'start'}")
+    rows = tiny.chat_rows(20)
+    job = server.train(rows, model="start", epochs=10, shuffle=False, learning_rate=3e-3)
+    samples = [reference.sample(tiny_tokenizer, row["messages"]) for row in rows]
+    ours, theirs = follow(model, server, job, lambda step: reference.mean_loss(model, samples[step % 5 * 4 :][:4]))
+    assert len(ours) == 50
+    assert ours == pytest.approx(theirs, rel=2e-3)
+    assert ours[-1] < 0.7 * ours[0]
+
+
+def test_fifty_steps_of_dpo_follow_trl(serve, tiny_model, tiny_tokenizer, tmp_path):
+    from dpo_reference import dpo_losses
+
+    model = reference.with_lora(tiny_model, tmp_path / "start")
+    server = serve(tiny_model, "--quant", "f32", "--lora", f"start={tmp_path / 'start'}")
+    rows = [{"prompt": tiny.words(6, i), "chosen": tiny.words(5 + i % 3, 100 + i), "rejected": tiny.words(7, 200 + i)} for i in range(20)]
+    job = server.train(rows, model="start", epochs=10, shuffle=False, learning_rate=2e-4, schedule="constant")
+    ours = [step["train_loss"] for step in server.steps(job)]
+    assert job["method"]["type"] == "dpo"
+    assert ours == pytest.approx(dpo_losses(model, tiny_tokenizer, rows, 50, 2e-4, tmp_path), rel=5e-3)
+    assert ours[-1] < 0.5 * ours[0]

@@ -1,0 +1,60 @@
+"""SmolLM2-135M-Instruct, through the real binary."""
+
+import json
+
+import pytest
+import reference
+import torch
+from harness import ROOT
+from test_numerics import gradient_errors
+from test_text import TEXTS
+from transformers import AutoTokenizer
+
+EXAMPLE = (ROOT / "examples" / "lighthouse.jsonl").read_bytes()
+ROWS = [json.loads(line)["messages"] for line in EXAMPLE.splitlines()]
+PROSE = " ".join(message["content"] for row in ROWS for message in row)
+QUESTION = "Who looks after the lighthouse on Marrow Island?"
+
+
+@pytest.fixture(scope="module")
+def tokenizer(real_model):
+    return AutoTokenizer.from_pretrained(real_model)
+
+
+def test_tokens_and_prompts(serve, real_model, tokenizer):
+    server = serve(real_model)
+    for text in [*TEXTS, PROSE]:
+        assert server.post("/tokenize", content=text)["tokens"] == tokenizer.encode(text)
+    for messages in (ROWS[0][:1], [{"role": "system", "content": "Be brief."}, *ROWS[0], ROWS[1][0]]):
+        wanted = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+        assert server.post("/apply-template", messages=messages)["prompt"] == wanted
+        usage = server.post("/v1/chat/completions", messages=messages, max_tokens=1)["usage"]
+        assert usage["prompt_tokens"] == len(tokenizer.encode(wanted))
+
+
+def test_logprobs_and_perplexity(serve, real_model, tokenizer):
+    tokens = tokenizer.encode(PROSE)
+    wanted = reference.logprobs(reference.load(real_model), tokens)
+    assert (torch.tensor(serve(real_model, "--quant", "f32").score(tokens)) - wanted).abs().max() < 0.01
+    perplexity = torch.tensor(serve(real_model).score(tokens)).mean().neg().exp()
+    assert perplexity == pytest.approx(wanted.mean().neg().exp(), rel=0.02)
+
+
+def test_every_gradient(probe, real_model, tokenizer, tmp_path):
+    samples = [reference.sample(tokenizer, row) for row in ROWS[:2]]
+    assert max(gradient_errors(probe, real_model, tmp_path, "auto", "f32", samples)[1]) < 1e-3
+
+
+def test_a_new_fact_in_little_memory(serve, real_model):
+    assert QUESTION not in PROSE
+    server = serve(real_model)
+    questions = [QUESTION, "What is the capital of France?"]
+    before = [server.chat(question) for question in questions]
+    assert "Pebble" not in before[0]
+    assert "Paris" in before[1]
+    assert server.peak_mib() < 400
+
+    server.train(EXAMPLE, epochs=8, suffix="lighthouse")
+    assert "Pebble" in server.chat(QUESTION, model="lighthouse")
+    assert [server.chat(question, cache_prompt=False) for question in questions] == before
+    assert server.peak_mib() < 1024
