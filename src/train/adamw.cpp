@@ -53,7 +53,8 @@ model::Stages AdamW::update(double learning_rate) {
                                                                                              int count) {
     ggml_context* context = graph.context();
     const auto part = [&](const model::Adapter& of) {
-      return ggml_view_tensor(context, graph.rows(of.values(), first, count));
+      const std::size_t row_bytes = of.values()->nb[1];
+return ggml_view_2d(context, of.values(), model::Adapter::kRowValues, count, row_bytes, first * row_bytes);
     };
     Tensor* weights = part(weights_);
     weights->flags |= GGML_TENSOR_FLAG_PARAM;

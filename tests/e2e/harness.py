@@ -51,10 +51,14 @@ class Server:
         own += [] if "--threads" in flags or "-t" in flags else ["--threads", 2]
         command = [BUILD / "giveway", "serve", model, "--port", 0, *own, *flags]
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment(env), **popen)
+            self.process = subprocess.Popen(
+                list(map(str, command)), stdout=log, stderr=log, env=environment(env), **popen
+            )
         self.url = wait_for(self._listening)[1]
         self.port = int(self.url.rsplit(":", 1)[1])
-        self.http = httpx.Client(base_url=self.url, timeout=600, trust_env=False, limits=httpx.Limits(max_connections=400))
+        self.http = httpx.Client(
+            base_url=self.url, timeout=600, trust_env=False, limits=httpx.Limits(max_connections=400)
+        )
         self.openai = openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0)
 
     def _listening(self):
@@ -125,7 +129,9 @@ class Server:
 
     def upload(self, rows, name="rows.jsonl"):
         content = rows if isinstance(rows, bytes) else jsonl(rows)
-        return self._json(self.http.post("/v1/files", data={"purpose": "fine-tune"}, files={"file": (name, content)}))["id"]
+        return self._json(self.http.post("/v1/files", data={"purpose": "fine-tune"}, files={"file": (name, content)}))[
+            "id"
+        ]
 
     def start_job(self, rows, name="rows.jsonl", epochs=1, batch_size=4, **fields):
         usual = {"seed": 1, "hyperparameters": {"n_epochs": epochs, "batch_size": batch_size}}
@@ -166,5 +172,8 @@ class Server:
         return response.content
 
     def send_adapter(self, name, folder):
-        files = {"file": (folder / "adapter_model.safetensors").read_bytes(), "config": (folder / "adapter_config.json").read_bytes()}
+        files = {
+            "file": (folder / "adapter_model.safetensors").read_bytes(),
+            "config": (folder / "adapter_config.json").read_bytes(),
+        }
         return self.http.post("/v1/adapters", data={"name": name}, files=files)

@@ -30,7 +30,11 @@ def test_train_and_look_at_the_result(run, server, rows):
     run("train", rows, "--name", "mine", "--epochs", 2, "--rank", 4, "--validation", rows, "--max-slowdown", "5%")
     run("train", rows, "--from", "mine", "--name", "more")
     more, mine = json.loads(run("jobs", "--json"))["data"]
-    assert (mine["max_slowdown_ppm"], more["lora_config"]["rank"], more["model"]) == (50_000, 4, mine["fine_tuned_model"])
+    assert (mine["max_slowdown_ppm"], more["lora_config"]["rank"], more["model"]) == (
+        50_000,
+        4,
+        mine["fine_tuned_model"],
+    )
     assert "succeeded" in run("jobs", "show", mine["id"])
     assert "ckpt-step-4" in run("jobs", "checkpoints", mine["id"])
     assert mine["fine_tuned_model"] in run("adapters")

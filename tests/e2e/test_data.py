@@ -6,7 +6,7 @@ import pytest
 import tiny
 from harness import JOBS, jsonl, refusal
 
-PAIRS = [("ba, \"de\"", "ki\nlo"), ("mu; é\u2028", "42")]
+PAIRS = [('ba, "de"', "ki\nlo"), ("mu; é\u2028", "42")]
 CLEAN = jsonl(tiny.chat_row(*pair) for pair in PAIRS)
 ALPACA = [{"instruction": question, "input": None, "output": answer} for question, answer in PAIRS]
 CSV = 'instruction,input,output\n"ba, ""de""",,"ki\nlo"\nmu; é\u2028,,42\n'
@@ -16,7 +16,9 @@ SAME_ROWS = {
     "raw U+2028.jsonl": CLEAN.replace(b"\\u2028", "\u2028".encode()),
     "array.json": json.dumps(ALPACA, indent=2).encode(),
     "array named.jsonl": json.dumps(ALPACA).encode(),
-    "sharegpt": jsonl({"conversations": [{"from": "human", "value": q}, {"from": "gpt", "value": a}]} for q, a in PAIRS),
+    "sharegpt": jsonl(
+        {"conversations": [{"from": "human", "value": q}, {"from": "gpt", "value": a}]} for q, a in PAIRS
+    ),
     "completions.jsonl": jsonl({"prompt": q, "completion": a} for q, a in PAIRS),
     "parts.jsonl": jsonl(tiny.chat_row([{"type": "text", "text": q}], [{"type": "text", "text": a}]) for q, a in PAIRS),
     "plain.csv": CSV.encode(),

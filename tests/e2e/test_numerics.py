@@ -17,8 +17,18 @@ LLAMA3_ROPE = {
 }
 SHAPES = {
     "usual": {},
-    "sharded, tied, Llama 3's rope": {"shard_size": "300KB", "tie_word_embeddings": True, "rope_parameters": LLAMA3_ROPE},
-    "no tile divides it": {"hidden_size": 72, "intermediate_size": 100, "num_attention_heads": 3, "num_key_value_heads": 1, "vocab_size": 517},
+    "sharded, tied, Llama 3's rope": {
+        "shard_size": "300KB",
+        "tie_word_embeddings": True,
+        "rope_parameters": LLAMA3_ROPE,
+    },
+    "no tile divides it": {
+        "hidden_size": 72,
+        "intermediate_size": 100,
+        "num_attention_heads": 3,
+        "num_key_value_heads": 1,
+        "vocab_size": 517,
+    },
     "wide heads, one for each KV head": {"head_dim": 128, "num_attention_heads": 2},
 }
 
@@ -42,7 +52,10 @@ def test_decoding_agrees_with_transformers(serve, tiny_model, tiny_tokenizer, ke
     assert reply["choices"][0]["text"] == tiny_tokenizer.decode(wanted, skip_special_tokens=True)
 
 
-@pytest.mark.parametrize(("quant", "tolerance"), [("f32", 1e-3), ("f16", 3e-3), ("bf16", 0.03), ("q8_0", 0.05), ("q5_1", 0.25), ("q4_0", 0.4)])
+@pytest.mark.parametrize(
+    ("quant", "tolerance"),
+    [("f32", 1e-3), ("f16", 3e-3), ("bf16", 0.03), ("q8_0", 0.05), ("q5_1", 0.25), ("q4_0", 0.4)],
+)
 def test_gguf_of_each_type(serve, tmp_path, kernels, quant, tolerance):
     folder = tiny.write_model(tmp_path / "model", rope_parameters=LLAMA3_ROPE)
     to_gguf.convert(folder, tmp_path / "model.gguf", quant)
@@ -62,10 +75,14 @@ def gradient_errors(probe, folder, tmp_path, kernels, quant, samples, **lora):
     loss.backward()
     out = tmp_path / "gradients.safetensors"
     ours = probe("gradients", folder, tmp_path / "adapter", kernels, quant, out, input=samples)
-    wanted = {name.replace(".default", ""): value.grad for name, value in model.named_parameters() if value.requires_grad}
+    wanted = {
+        name.replace(".default", ""): value.grad for name, value in model.named_parameters() if value.requires_grad
+    }
     got = load_file(out)
     assert got.keys() == wanted.keys()
-    return abs(ours["loss"] / loss.item() - 1), [((got[name] - grad).norm() / grad.norm()).item() for name, grad in wanted.items()]
+    return abs(ours["loss"] / loss.item() - 1), [
+        ((got[name] - grad).norm() / grad.norm()).item() for name, grad in wanted.items()
+    ]
 
 
 def uneven_samples():
@@ -124,7 +141,10 @@ def test_fifty_steps_of_dpo_follow_trl(serve, tiny_model, tiny_tokenizer, tmp_pa
 
     model = reference.with_lora(tiny_model, tmp_path / "start")
     server = serve(tiny_model, "--quant", "f32", "--lora", f"start={tmp_path / 'start'}")
-    rows = [{"prompt": tiny.words(6, i), "chosen": tiny.words(5 + i % 3, 100 + i), "rejected": tiny.words(7, 200 + i)} for i in range(20)]
+    rows = [
+        {"prompt": tiny.words(6, i), "chosen": tiny.words(5 + i % 3, 100 + i), "rejected": tiny.words(7, 200 + i)}
+        for i in range(20)
+    ]
     job = server.train(rows, model="start", epochs=10, shuffle=False, learning_rate=2e-4, schedule="constant")
     ours = [step["train_loss"] for step in server.steps(job)]
     assert job["method"]["type"] == "dpo"

@@ -37,7 +37,7 @@ def test_logprobs_and_perplexity(serve, real_model, tokenizer):
     wanted = reference.logprobs(reference.load(real_model), tokens)
     assert (torch.tensor(serve(real_model, "--quant", "f32").score(tokens)) - wanted).abs().max() < 0.01
     perplexity = torch.tensor(serve(real_model).score(tokens)).mean().neg().exp()
-    assert perplexity == pytest.approx(wanted.mean().neg().exp(), rel=0.02)
+    assert abs(perplexity / wanted.mean().neg().exp() - 1) < 0.02
 
 
 def test_every_gradient(probe, real_model, tokenizer, tmp_path):

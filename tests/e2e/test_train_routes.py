@@ -54,7 +54,9 @@ def test_measure(server):
     middle = server.post("/train/measure", examples=examples, window=64, fit="middle")["examples"]
     assert [each["fit"] for each in middle] == ["kept", "truncated", "skipped"]
     assert middle[1]["tokens_full"] > 65 > middle[1]["tokens_min"] == middle[1]["tokens_trained"]
-    assert server.post("/train/measure", examples=examples, window=64, fit="left")["examples"][2]["tokens_trained"] == 65
+    assert (
+        server.post("/train/measure", examples=examples, window=64, fit="left")["examples"][2]["tokens_trained"] == 65
+    )
 
 
 @pytest.mark.parametrize(
