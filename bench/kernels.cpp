@@ -1,4 +1,4 @@
-// The tuned products beside their stock twins, on one thread, in the shape of SmolLM2-135M's largest projection.
+// The tuned products beside their stock twins, on one thread, with weights that fit the caches.
 #include <benchmark/benchmark.h>
 
 #include <numeric>
@@ -18,48 +18,59 @@ void time_graph(benchmark::State& state, double operations, const std::function<
   state.counters["operations"] = {operations, benchmark::Counter::kIsIterationInvariantRate};
 }
 
-void time_product(benchmark::State& state, const KernelSet* set, bool backward) {
-  constexpr int kInputs = 576;
+void time_product(benchmark::State& state, const KernelSet* set, ggml_type type, bool backward) {
+  constexpr int kInputs = 512;
   constexpr int kOutputs = 3072;
   device::Storage storage(2);
-  const Matrix weights{storage.add(GGML_TYPE_Q8_0, kInputs, kOutputs), set};
+  const Matrix weights{storage.add(type, kInputs, kOutputs), set};
   Tensor* x = storage.add(GGML_TYPE_F32, backward ? kOutputs : kInputs, state.range());
   storage.allocate("a benchmark");
   storage.zero();
   time_graph(state, 2.0 * kInputs * kOutputs * state.range(), [&](Graph& graph) {
-    graph.run(backward ? product_backward(graph, weights, x) : product(graph, weights, x));
+    graph.run(backward ? product_backward(graph, weights, x) : product(graph, {&weights, 1}, {x}));
   });
 }
 
-void time_attention(benchmark::State& state, const KernelSet* set) {
-  constexpr int kDepth = 4096;
+void time_attention(benchmark::State& state, const KernelSet* set, bool backward) {
+  constexpr int kDepth = 2048;
   const auto rows = static_cast<int>(state.range());
-  device::Storage storage(3);
+  device::Storage storage(4);
   const KvLayer kv{storage.add(GGML_TYPE_F16, 64, kDepth, 3), storage.add(GGML_TYPE_F16, 64, kDepth, 3), set};
-  Tensor* queries = storage.add(GGML_TYPE_F32, 576, rows);
+  Tensor* queries = storage.add(GGML_TYPE_F32, 576, kDepth);
+  Tensor* d_qkv = storage.add(GGML_TYPE_F32, 960, kDepth);
   storage.allocate("a benchmark");
   storage.zero();
   std::vector<std::int32_t> pages(kDepth / kPageCells);
   std::iota(pages.begin(), pages.end(), 0);
   const std::array segments = {Segment{0, rows, kDepth - rows, pages}};
-  time_graph(state, 4.0 * 576 * kDepth * rows, [&](Graph& graph) { graph.run(attend(graph, kv, queries, segments)); });
+  time_graph(state, (backward ? 10.0 : 4.0) * 576 * (kDepth - rows / 2.0) * rows, [&](Graph& graph) {
+    if (backward)
+      return attend_backward(graph, kv, queries, queries, d_qkv, {kDepth - rows, rows, kDepth - rows, pages});
+    graph.run(attend(graph, kv, graph.rows(queries, 0, rows), segments));
+  });
 }
 
-void add(const KernelSet* set) {
-  const auto name = [&](const char* kernel) { return kernel + ("/" + std::string(name_of(set))); };
-  for (auto* each : {benchmark::RegisterBenchmark(name("product").c_str(), time_product, set, false),
-                     benchmark::RegisterBenchmark(name("product_backward").c_str(), time_product, set, true),
-                     benchmark::RegisterBenchmark(name("attention").c_str(), time_attention, set)}) {
-    each->ArgName("rows")->Arg(1)->Arg(4)->Arg(120)->Unit(benchmark::kMicrosecond);
+void add(const KernelSet* set, bool backward) {
+  const auto add_one = [&](const std::string& kernel, auto time, auto... arguments) {
+    const std::string name = std::string(name_of(set)) + (backward ? "/backward/" : "/forward/") + kernel;
+    auto* added = benchmark::RegisterBenchmark(name.c_str(), time, set, arguments..., backward);
+    added->ArgName("rows")->Arg(1)->Arg(4)->Arg(60)->Unit(benchmark::kMicrosecond);
+  };
+  for (const ggml_type type : {GGML_TYPE_Q4_0, GGML_TYPE_Q5_0, GGML_TYPE_Q8_0, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K,
+                               GGML_TYPE_Q6_K, GGML_TYPE_F16, GGML_TYPE_BF16}) {
+    add_one(ggml_type_name(type), time_product, type);
   }
+  add_one("attention", time_attention);
 }
 
 }  // namespace
 }  // namespace giveway::kernels
 
 int main(int argc, char** argv) {
-  for (const auto* set : giveway::kernels::available_sets()) giveway::kernels::add(set);
-  giveway::kernels::add(nullptr);
+  for (const bool backward : {false, true}) {
+    for (const auto* set : giveway::kernels::available_sets()) giveway::kernels::add(set, backward);
+    giveway::kernels::add(nullptr, backward);
+  }
   benchmark::Initialize(&argc, argv);
   benchmark::RunSpecifiedBenchmarks();
 }

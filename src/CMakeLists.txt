@@ -33,8 +33,11 @@ endforeach()
 
 # Each instruction set is one file, entered only after the CPU has been asked. Without contraction, the order and
 # rounding of every sum are what the source says.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(avx2 -O3 -ffp-contract=off -mavx2 -mfma -mf16c)
+set(simd -O3 -ffp-contract=off)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+  set_source_files_properties(kernels/simd/neon.cpp PROPERTIES COMPILE_OPTIONS "${simd};-march=armv8.2-a+dotprod")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 ${simd} -mavx2 -mfma -mf16c)
   set_source_files_properties(kernels/simd/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2}")
   set_source_files_properties(kernels/simd/avx512.cpp PROPERTIES
     COMPILE_OPTIONS "${avx2};-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni")

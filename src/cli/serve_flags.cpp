@@ -42,7 +42,7 @@ void add_flags(CLI::App& app, ServeOptions& options) {
   add("--quant", options.quant, "For safetensors")
       ->transform(CLI::IsMember({"q8_0", "q4_0", "f16", "bf16", "f32"}, CLI::ignore_case))
       ->capture_default_str();
-  add("--kernels", options.kernels, "auto, avx512-vnni, avx2 or stock")->capture_default_str();
+  add("--kernels", options.kernels, "auto, avx512-vnni, avx2, neon or stock")->capture_default_str();
   add("--chat-template-file", options.template_file, "In place of the model's own");
   add_list("--lora", options.loras,
            "[NAME=]PATH: a GGUF or PEFT adapter; repeatable. With no name it applies by default");

@@ -2,6 +2,10 @@
 
 #include <string>
 
+#ifdef __linux__
+#include <sys/auxv.h>
+#endif
+
 #include "base/error.h"
 
 namespace giveway::kernels {
@@ -15,6 +19,8 @@ std::vector<const KernelSet*> available_sets() {
   }
   // Every CPU with these two also has F16C.
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) sets.push_back(&kAvx2);
+#elif defined(__aarch64__) && defined(__linux__)
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) sets.push_back(&kNeon);
 #endif
   return sets;
 }

@@ -1,69 +1,99 @@
 #include "kernels/product.h"
 
-#include <cstring>
+#include <algorithm>
+#include <array>
 #include <numeric>
+
+#include "kernels/tiling.h"
 
 namespace giveway::kernels {
 namespace {
 
-/// ggml's block of Q8_0.
-struct StockBlock {
-  std::uint16_t scale;
-  std::int8_t quant[kBlock];
-};
-static_assert(sizeof(TileBlock) == kTileRows * sizeof(StockBlock));
-
 /// Tokens whose activations stay in the second-level cache while the weights pass. Every register tile divides it.
 constexpr int kTokensPerTask = 120;
 constexpr int kTasksPerThread = 4;
+/// Up to this many, each thread prepares all the tokens for itself, which is quicker than waiting for the others.
+constexpr int kFewTokens = 4;
 
-int blocks_of(const Tensor* weights) { return static_cast<int>(weights->ne[0] / kBlock); }
-int tiles_of(const Tensor* weights) { return static_cast<int>(weights->ne[1] / kTileRows); }
+/// Tiled weights, with the kernels for their type.
+struct Tiles {
+  const Tensor* tensor;
+  const KernelSet* set;
+  const TileKernels* kernels;
+  int blocks;
+  int count;
 
-const TileBlock* tile_at(const Tensor* weights, std::int64_t tile) {
-  return static_cast<const TileBlock*>(weights->data) + tile * blocks_of(weights);
+  explicit Tiles(Matrix matrix)
+      : tensor(matrix.tensor),
+        set(matrix.set),
+        kernels(&set->tiles[tile_type(tensor->type)]),
+        blocks(static_cast<int>(tensor->ne[0] / kBlock)),
+        count(static_cast<int>(tensor->ne[1] / kTileRows)) {}
+
+  const void* at(std::int64_t tile) const {
+    return static_cast<const char*>(tensor->data) + tile * kTileRows * tensor->nb[1];
+  }
+  std::int64_t activation_bytes() const { return static_cast<std::int64_t>(blocks * kernels->activation_block_bytes); }
+};
+
+void prepare(const Tiles& weights, const Input& input, int first, int count, void* activations) {
+  thread_local std::vector<float> passed;
+  const int width = weights.blocks * kBlock;
+  passed.resize(std::max<std::size_t>(passed.size(), width));
+  for (int row = first; row < first + count; ++row) {
+    const float* x = rows_at(input.x, row).data;
+    if (input.gain) weights.set->norm(x, rows_at(input.gain).data, input.epsilon, width, passed.data());
+    if (input.gated) weights.set->swiglu(x, width, passed.data());
+    weights.kernels->quantize(input.gain || input.gated ? passed.data() : x, weights.blocks,
+                              static_cast<char*>(activations) + row * weights.activation_bytes());
+  }
 }
 
-Tensor* tuned_product(Graph& graph, Matrix weights, Tensor* x) {
-  const int blocks = blocks_of(weights.tensor);
-  const auto row_bytes = static_cast<std::int64_t>(blocks * weights.set->activation_block_bytes);
-  const auto tokens = static_cast<int>(x->ne[1]);
-
-  Tensor* quantized = graph.custom(GGML_TYPE_I8, row_bytes, tokens, {x}, [=](Tensor* out, Worker worker) {
-    worker.share(tokens, [&](int first, int count) {
-      for (int row = first; row < first + count; ++row) {
-        weights.set->quantize(rows_at(x, row).data, blocks, static_cast<char*>(out->data) + row * row_bytes);
-      }
+/// Fills the columns of `y` from `column` on. Without a `y`, it makes one that is `outputs` wide.
+Tensor* tuned_product(Graph& graph, const Tiles& weights, const Input& input, Tensor* addend, Tensor* y,
+                      std::int64_t column, std::int64_t outputs) {
+  const auto tokens = static_cast<int>(input.x->ne[1]);
+  Tensor* shared = nullptr;
+  if (tokens > kFewTokens) {
+    shared = graph.custom(GGML_TYPE_I8, weights.activation_bytes(), tokens, {input.x}, [=](Tensor* out, Worker worker) {
+      worker.share(tokens, [&](int first, int count) { prepare(weights, input, first, count, out->data); });
     });
-  });
-
-  return graph.custom(
-      GGML_TYPE_F32, weights.tensor->ne[1], tokens, {quantized, weights.tensor}, [=](Tensor* y, Worker worker) {
-        const int tiles = tiles_of(weights.tensor);
-        const int parts = std::min(tiles, worker.count() * kTasksPerThread);
-        worker.take(parts * divide_up(tokens, kTokensPerTask), [&](int task) {
-          const int row = task / parts * kTokensPerTask;
-          const int first = tiles * (task % parts) / parts;
-          const int end = tiles * (task % parts + 1) / parts;
-          weights.set->product(tile_at(weights.tensor, first), end - first, blocks,
-                               static_cast<const char*>(quantized->data) + row * row_bytes,
-                               std::min(kTokensPerTask, tokens - row), rows_at(y, row, first * kTileRows));
-        });
-      });
-}
-
-Tensor* tuned_backward(Graph& graph, Matrix weights, Tensor* dy, Tensor* sum) {
-  const auto body = [=](Tensor* dx, Worker worker) {
-    const int blocks = blocks_of(weights.tensor);
-    const auto tokens = static_cast<int>(dy->ne[1]);
-    worker.take(blocks, [&](int block) {
-      for (int row = 0; !sum && row < tokens; ++row) std::fill_n(rows_at(dx, row, block * kBlock).data, kBlock, 0.0F);
-      weights.set->product_backward(tile_at(weights.tensor, 0) + block, tiles_of(weights.tensor), blocks, rows_at(dy),
-                                    tokens, rows_at(dx, 0, block * kBlock));
+  }
+  const auto body = [=](Tensor* out, Worker worker) {
+    thread_local std::vector<char> own;
+    if (!shared) {
+      own.resize(std::max<std::size_t>(own.size(), tokens * weights.activation_bytes()));
+      prepare(weights, input, 0, tokens, own.data());
+    }
+    const char* activations = shared ? static_cast<const char*>(shared->data) : own.data();
+    const int pairs = divide_up(weights.count, 2);
+    const int parts = std::min(pairs, worker.count() * kTasksPerThread);
+    worker.take(parts * divide_up(tokens, kTokensPerTask), [&](int task) {
+      const int row = task / parts * kTokensPerTask;
+      const int first = pairs * (task % parts) / parts * 2;
+      const int end = std::min(pairs * (task % parts + 1) / parts * 2, weights.count);
+      const std::int64_t at = column + first * kTileRows;
+      weights.kernels->product({weights.at(first), end - first, weights.blocks,
+                                activations + row * weights.activation_bytes(), std::min(kTokensPerTask, tokens - row),
+                                addend ? rows_at(addend, row, at) : Rows{}, rows_at(out, row, at)});
     });
   };
-  if (sum) return graph.custom_in_place(sum, {dy, weights.tensor}, body);
-  return graph.custom(GGML_TYPE_F32, weights.tensor->ne[0], dy->ne[1], {dy, weights.tensor}, body);
+  std::vector<Tensor*> sources = {shared ? shared : input.x};
+  if (addend) sources.push_back(addend);
+  return y ? graph.custom_in_place(y, sources, body) : graph.custom(GGML_TYPE_F32, outputs, tokens, sources, body);
+}
+
+Tensor* tuned_backward(Graph& graph, const Tiles& weights, Tensor* dy, Tensor* sum) {
+  const auto body = [=](Tensor* dx, Worker worker) {
+    const auto tokens = static_cast<int>(dy->ne[1]);
+    worker.take(weights.blocks, [&](int block) {
+      for (int row = 0; !sum && row < tokens; ++row) std::fill_n(rows_at(dx, row, block * kBlock).data, kBlock, 0.0F);
+      weights.kernels->backward(weights.at(0), weights.count, weights.blocks, block, rows_at(dy), tokens,
+                                rows_at(dx, 0, block * kBlock));
+    });
+  };
+  if (sum) return graph.custom_in_place(sum, {dy}, body);
+  return graph.custom(GGML_TYPE_F32, weights.tensor->ne[0], dy->ne[1], {dy}, body);
 }
 
 /// Dequantizes a strip of rows at a time, so that no float copy of the whole matrix exists.
@@ -80,52 +110,49 @@ Tensor* stock_backward(Graph& graph, Tensor* weights, Tensor* dy, Tensor* sum) {
   return sum;
 }
 
-void untile_row(const Tensor* weights, std::int32_t row, float* to) {
-  const TileBlock* tile = tile_at(weights, row / kTileRows);
-  for (int block = 0; block < blocks_of(weights); ++block) {
-    const float scale = ggml_fp16_to_fp32(tile[block].scale[row % kTileRows]);
-    for (int i = 0; i < kBlock; ++i) *to++ = scale * tile[block].quant[i / 4][row % kTileRows][i % 4];
-  }
-}
-
 }  // namespace
 
-bool can_tile(ggml_type type, std::int64_t outputs) { return type == GGML_TYPE_Q8_0 && outputs % kTileRows == 0; }
-
-void tile_rows(std::span<std::byte> rows, std::int64_t inputs) {
-  const std::int64_t blocks = inputs / kBlock;
-  std::vector<StockBlock> stock(kTileRows * blocks);
-  const std::size_t tile_bytes = stock.size() * sizeof(StockBlock);
-  for (std::size_t at = 0; at < rows.size(); at += tile_bytes) {
-    std::memcpy(stock.data(), &rows[at], tile_bytes);
-    auto* tile = reinterpret_cast<TileBlock*>(&rows[at]);
-    for (std::int64_t block = 0; block < blocks; ++block) {
-      for (int row = 0; row < kTileRows; ++row) {
-        const StockBlock& from = stock[row * blocks + block];
-        tile[block].scale[row] = from.scale;
-        for (int g = 0; g < kBlock / 4; ++g) std::memcpy(tile[block].quant[g][row], from.quant + 4 * g, 4);
-      }
-    }
-  }
+Tensor* Input::tensor(Graph& graph) const {
+  if (gain) return ggml_mul(graph.context(), ggml_rms_norm(graph.context(), x, epsilon), gain);
+  return gated ? ggml_swiglu(graph.context(), x) : x;
 }
 
-Tensor* product(Graph& graph, Matrix weights, Tensor* x) {
-  return weights.set ? tuned_product(graph, weights, x) : ggml_mul_mat(graph.context(), weights.tensor, x);
+Tensor* product(Graph& graph, std::span<const Matrix> parts, const Input& input, Tensor* addend) {
+  Tensor* y = nullptr;
+  if (std::ranges::all_of(parts, &Matrix::set)) {
+    std::int64_t outputs = 0;
+    for (const Matrix& part : parts) outputs += part.tensor->ne[1];
+    for (std::int64_t column = 0; const Matrix& part : parts) {
+      y = tuned_product(graph, Tiles(part), input, addend, y, column, outputs);
+      column += part.tensor->ne[1];
+    }
+    return y;
+  }
+  Tensor* x = input.tensor(graph);
+  for (const Matrix& part : parts) {
+    Tensor* columns = part.set ? product(graph, {&part, 1}, {x}) : ggml_mul_mat(graph.context(), part.tensor, x);
+    y = y ? ggml_concat(graph.context(), y, columns, 0) : columns;
+  }
+  return addend ? ggml_add(graph.context(), y, addend) : y;
 }
 
 Tensor* product_backward(Graph& graph, Matrix weights, Tensor* dy, Tensor* sum) {
-  return weights.set ? tuned_backward(graph, weights, dy, sum) : stock_backward(graph, weights.tensor, dy, sum);
+  return weights.set ? tuned_backward(graph, Tiles(weights), dy, sum) : stock_backward(graph, weights.tensor, dy, sum);
 }
 
 Tensor* look_up(Graph& graph, Matrix weights, Tensor* ids) {
   if (!weights.set) return ggml_get_rows(graph.context(), weights.tensor, ids);
-  return graph.custom(GGML_TYPE_F32, weights.tensor->ne[0], ids->ne[0], {ids}, [=](Tensor* out, Worker worker) {
-    worker.share(ids->ne[0], [&](int first, int count) {
-      for (int i = first; i < first + count; ++i) {
-        untile_row(weights.tensor, static_cast<const std::int32_t*>(ids->data)[i], rows_at(out, i).data);
+  const auto body = [ids, tiles = Tiles(weights)](Tensor* out, Worker worker) {
+    worker.take(static_cast<int>(ids->ne[0]), [&](int token) {
+      const std::int32_t id = static_cast<const std::int32_t*>(ids->data)[token];
+      std::array<float, kTileRows * kBlock> panel;
+      for (int block = 0; block < tiles.blocks; ++block) {
+        tiles.kernels->dequantize(tiles.at(id / kTileRows), block, panel.data());
+        std::copy_n(&panel[id % kTileRows * kBlock], kBlock, rows_at(out, token, block * kBlock).data);
       }
     });
-  });
+  };
+  return graph.custom(GGML_TYPE_F32, weights.tensor->ne[0], ids->ne[0], {ids}, body);
 }
 
 }  // namespace giveway::kernels

@@ -10,14 +10,19 @@ struct Matrix {
   const KernelSet* set = nullptr;
 };
 
-/// Whether weights of this type and shape have a tiled form.
-bool can_tile(ggml_type type, std::int64_t outputs);
+/// A product's input, and what it goes through first. The tuned product does that on its way, with no barrier.
+struct Input {
+  Tensor* x;
+  Tensor* gain = nullptr;  ///< Of an RMS norm.
+  float epsilon = 0;
+  bool gated = false;  ///< x is a gate and then an up projection, and the input is silu(gate) * up.
 
-/// Rearranges rows of Q8_0 into tiles, in place.
-void tile_rows(std::span<std::byte> rows, std::int64_t inputs);
+  /// As nodes of its own.
+  Tensor* tensor(Graph& graph) const;
+};
 
-/// x [inputs, tokens] -> [outputs, tokens]
-Tensor* product(Graph& graph, Matrix weights, Tensor* x);
+/// input [inputs, tokens] -> [outputs, tokens], plus `addend` if there is one. The parts' outputs lie side by side.
+Tensor* product(Graph& graph, std::span<const Matrix> parts, const Input& input, Tensor* addend = nullptr);
 
 /// dy [outputs, tokens] -> [inputs, tokens], which is added to `sum` in place if there is one.
 Tensor* product_backward(Graph& graph, Matrix weights, Tensor* dy, Tensor* sum = nullptr);

@@ -43,20 +43,17 @@ Factors factors_of(const Config& config, const Batch& batch, int layer, std::ini
 
 }  // namespace
 
-Tensor* norm(Graph& graph, const Model& model, Tensor* x, Tensor* gain) {
-  return ggml_mul(graph.context(), ggml_rms_norm(graph.context(), x, model.config.norm_epsilon), gain);
-}
-
 Tensor* norm_backward(Graph& graph, const Model& model, Tensor* x, Tensor* gain, Tensor* dy) {
   return ggml_rms_norm_back(graph.context(), ggml_mul(graph.context(), dy, gain), x, model.config.norm_epsilon);
 }
 
 // y = W x + s B A x
-Tensor* Blocks::linear(const Weight& weight, Targets targets, Tensor* x) const {
-  Tensor* y = weight.product(graph_, x);
+Tensor* Blocks::linear(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* addend) const {
+  Tensor* y = weight.product(graph_, input, addend);
   const Factors factors = factors_of(model_.config, batch_, index_, targets);
   if (factors.a.empty()) return y;
-  return kernels::expand(graph_, model_.lora_set, y, kernels::shrink(graph_, model_.lora_set, x, factors.a), factors.b);
+  return kernels::expand(graph_, model_.lora_set, y,
+                         kernels::shrink(graph_, model_.lora_set, input.tensor(graph_), factors.a), factors.b);
 }
 
 // With u = s A x and v = s B^T dy:  dB += dy u^T,  dA += v x^T,  dx = W^T dy + A^T v
@@ -86,7 +83,7 @@ Tensor* Blocks::rotate(Tensor* qkv, bool backward) const {
 
 Tensor* Blocks::project(Tensor* x, const kernels::KvLayer& kv) const {
   const Config& config = model_.config;
-  Tensor* qkv = linear(layer_.qkv, {kQuery, kKey, kValue}, norm(graph_, model_, x, layer_.attention_norm));
+  Tensor* qkv = linear(layer_.qkv, {kQuery, kKey, kValue}, norm(model_, x, layer_.attention_norm));
   Tensor* rotated = rotate(qkv, false);
   kernels::store_kv(graph_, kv, graph_.heads(rotated, config.query_width(), config.head_dim, config.kv_heads),
                     graph_.heads(qkv, rotated->ne[0], config.head_dim, config.kv_heads), batch_.segments());
@@ -96,8 +93,9 @@ Tensor* Blocks::project(Tensor* x, const kernels::KvLayer& kv) const {
 Tensor* Blocks::project_backward(Tensor* x, Tensor* d_qkv, bool want_dx) const {
   Tensor* unrotated = rotate(d_qkv, true);
   Tensor* d_values = graph_.columns(d_qkv, unrotated->ne[0], model_.config.kv_width());
-  Tensor* d_normed = linear_backward(layer_.qkv, {kQuery, kKey, kValue}, norm(graph_, model_, x, layer_.attention_norm),
-                                     ggml_concat(graph_.context(), unrotated, d_values, 0), want_dx);
+  Tensor* d_normed =
+      linear_backward(layer_.qkv, {kQuery, kKey, kValue}, norm(model_, x, layer_.attention_norm).tensor(graph_),
+                      ggml_concat(graph_.context(), unrotated, d_values, 0), want_dx);
   return want_dx ? norm_backward(graph_, model_, x, layer_.attention_norm, d_normed) : nullptr;
 }
 
@@ -106,13 +104,12 @@ Tensor* Blocks::attend(Tensor* queries, const kernels::KvLayer& kv) const {
 }
 
 Blocks::Fed Blocks::feed(Tensor* x, Tensor* mixed) const {
-  Tensor* middle = ggml_add(graph_.context(), linear(layer_.output, {kOutput}, mixed), x);
-  return {middle, linear(layer_.gate_up, {kGate, kUp}, norm(graph_, model_, middle, layer_.ffn_norm))};
+  Tensor* middle = linear(layer_.output, {kOutput}, {mixed}, x);
+  return {middle, linear(layer_.gate_up, {kGate, kUp}, norm(model_, middle, layer_.ffn_norm))};
 }
 
 Tensor* Blocks::finish(const Fed& fed) const {
-  return ggml_add(graph_.context(), linear(layer_.down, {kDown}, ggml_swiglu(graph_.context(), fed.gate_up)),
-                  fed.middle);
+  return linear(layer_.down, {kDown}, {.x = fed.gate_up, .gated = true}, fed.middle);
 }
 
 // With h = silu(gate) * up:  d_gate = silu'(gate) * up * dh,  d_up = silu(gate) * dh
@@ -124,8 +121,8 @@ Blocks::FeedGradients Blocks::feed_backward(Tensor* mixed, const Fed& fed, Tenso
   Tensor* dh = linear_backward(layer_.down, {kDown}, ggml_swiglu(context, fed.gate_up), dy);
   Tensor* d_gate_up = ggml_concat(context, ggml_silu_back(context, ggml_mul(context, dh, up), gate),
                                   ggml_swiglu_split(context, gate, dh), 0);
-  Tensor* d_normed =
-      linear_backward(layer_.gate_up, {kGate, kUp}, norm(graph_, model_, fed.middle, layer_.ffn_norm), d_gate_up);
+  Tensor* d_normed = linear_backward(layer_.gate_up, {kGate, kUp},
+                                     norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_), d_gate_up);
   Tensor* d_middle = ggml_add(context, norm_backward(graph_, model_, fed.middle, layer_.ffn_norm, d_normed), dy);
   return {d_middle, linear_backward(layer_.output, {kOutput}, mixed, d_middle)};
 }
@@ -135,7 +132,7 @@ Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens) {
 }
 
 Tensor* logits(Graph& graph, const Model& model, Tensor* x) {
-  return model.head.product(graph, norm(graph, model, x, model.final_norm));
+  return model.head.product(graph, norm(model, x, model.final_norm));
 }
 
 }  // namespace giveway::model

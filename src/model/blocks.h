@@ -51,7 +51,7 @@ class Blocks {
  private:
   using Targets = std::initializer_list<Target>;
 
-  Tensor* linear(const Weight& weight, Targets targets, Tensor* x) const;
+  Tensor* linear(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* addend = nullptr) const;
   Tensor* linear_backward(const Weight& weight, Targets targets, Tensor* x, Tensor* dy, bool want_dx = true) const;
   Tensor* rotate(Tensor* qkv, bool backward) const;
 
@@ -66,7 +66,7 @@ class Blocks {
 /// -> [width]
 Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens);
 
-Tensor* norm(Graph& graph, const Model& model, Tensor* x, Tensor* gain);
+inline kernels::Input norm(const Model& model, Tensor* x, Tensor* gain) { return {x, gain, model.config.norm_epsilon}; }
 Tensor* norm_backward(Graph& graph, const Model& model, Tensor* x, Tensor* gain, Tensor* dy);
 
 /// The last layer's output [width] -> [vocabulary]

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "device/machine.h"
 #include "formats/model_files.h"
+#include "kernels/tiling.h"
 #include "model/model.h"
 
 namespace giveway::model {
@@ -112,7 +113,7 @@ class Loader {
     for (Transfer& source : sources) {
       source.to_row = rows;
       rows += source.from->rows;
-      tiled = tiled && kernels::can_tile(type, source.from->rows);
+      tiled = tiled && kernels::can_tile(type, source.from->columns, source.from->rows);
     }
     const kernels::Matrix part{model_.storage.add(type, sources.front().from->columns, rows),
                                tiled ? options_.set : nullptr};
@@ -176,7 +177,7 @@ class Loader {
                       row_bytes);
         }
       }
-      if (transfer.to.set) kernels::tile_rows(rows, from.columns);
+      if (transfer.to.set) kernels::tile_rows(to->type, rows, from.columns);
       ggml_backend_tensor_set(to, rows.data(), (transfer.to_row + first) * row_bytes, rows.size());
     }
   }

@@ -2,15 +2,6 @@
 
 namespace giveway::model {
 
-Tensor* Weight::product(Graph& graph, Tensor* x) const {
-  Tensor* y = nullptr;
-  for (const kernels::Matrix& part : parts_) {
-    Tensor* columns = kernels::product(graph, part, x);
-    y = y ? ggml_concat(graph.context(), y, columns, 0) : columns;
-  }
-  return y;
-}
-
 Tensor* Weight::backward(Graph& graph, Tensor* dy, Tensor* sum) const {
   std::int64_t column = 0;
   for (const kernels::Matrix& part : parts_) {

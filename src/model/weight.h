@@ -15,8 +15,10 @@ class Weight {
  public:
   void append(kernels::Matrix part) { parts_.push_back(part); }
 
-  /// x [inputs, tokens] -> [outputs, tokens]
-  Tensor* product(Graph& graph, Tensor* x) const;
+  /// input [inputs, tokens] -> [outputs, tokens], plus `addend` if there is one.
+  Tensor* product(Graph& graph, const kernels::Input& input, Tensor* addend = nullptr) const {
+    return kernels::product(graph, parts_, input, addend);
+  }
   /// dy [outputs, tokens] -> [inputs, tokens], added to `sum` in place if there is one.
   Tensor* backward(Graph& graph, Tensor* dy, Tensor* sum = nullptr) const;
 

@@ -43,7 +43,7 @@ void HeadLoss::add_stages(model::Stages& stages, bool backward) {
                   const auto [weights, logits] = strip(graph, first, count);
                   Tensor* x = ggml_get_rows(graph.context(), tape_.layer(model_.config.layers - 1).y,
                                             graph.input(std::span(rows_).subspan(block, rows)));
-                  graph.copy(weights.product(graph, model::norm(graph, model_, x, model_.final_norm)), logits);
+                  graph.copy(weights.product(graph, model::norm(model_, x, model_.final_norm)), logits);
                 }});
     stages.add({model::kSoftmax, rows, model::each_unit(100.0 * config.vocabulary),
                 [this, block, backward](Graph& graph, int first, int count) {

@@ -4,11 +4,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from huggingface_hub import snapshot_download
+from transformers import AutoTokenizer
+
 import tiny
 import to_gguf
 from harness import BUILD, ROOT, Server, environment
-from huggingface_hub import snapshot_download
-from transformers import AutoTokenizer
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -88,7 +89,7 @@ def probe():
     return run
 
 
-@pytest.fixture(params=["avx512-vnni", "avx2", "stock"])
+@pytest.fixture(params=["avx512-vnni", "avx2", "neon", "stock"])
 def kernels(request, giveway):
     """Each set that this CPU can run."""
     if request.param not in giveway("serve", "none", "--kernels", "which").stderr:

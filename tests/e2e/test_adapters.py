@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import gguf
 import peft
 import pytest
+import torch
+
 import reference
 import tiny
-import torch
 from harness import refusal, wait_for
 
 TOKENS = tiny.token_ids(50)

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 import tiny
 from harness import JOBS, jsonl, refusal
 

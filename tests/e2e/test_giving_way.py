@@ -6,9 +6,10 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
 import tiny
 from harness import refusal, wait_for
-from prometheus_client.parser import text_string_to_metric_families
 
 LONG = tiny.token_ids(30_000)
 

@@ -7,6 +7,7 @@ import time
 
 import openai
 import pytest
+
 import tiny
 from harness import JOBS, jsonl, refusal, wait_for
 

@@ -1,11 +1,12 @@
 """Tiny models against transformers, PEFT and TRL."""
 
 import pytest
+import torch
+from safetensors.torch import load_file
+
 import reference
 import tiny
 import to_gguf
-import torch
-from safetensors.torch import load_file
 
 LLAMA3_ROPE = {
     "rope_type": "llama3",

@@ -3,12 +3,13 @@
 import json
 
 import pytest
-import reference
 import torch
+from transformers import AutoTokenizer
+
+import reference
 from harness import ROOT
 from test_numerics import gradient_errors
 from test_text import TEXTS
-from transformers import AutoTokenizer
 
 EXAMPLE = (ROOT / "examples" / "lighthouse.jsonl").read_bytes()
 ROWS = [json.loads(line)["messages"] for line in EXAMPLE.splitlines()]

@@ -1,6 +1,7 @@
 """Tokens and rendered prompts, with Hugging Face as the oracle."""
 
 import pytest
+
 import tiny
 from harness import refusal
 

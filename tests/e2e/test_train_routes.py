@@ -1,6 +1,7 @@
 """/train, as the client of CambrianTech's llama.cpp fork uses it."""
 
 import pytest
+
 import tiny
 from harness import refusal, wait_for
 

@@ -4,6 +4,7 @@ import socket
 
 import openai
 import pytest
+
 import tiny
 from harness import refusal
 

@@ -10,6 +10,7 @@
 #include "kernels/choice.h"
 #include "kernels/lora.h"
 #include "kernels/product.h"
+#include "kernels/tiling.h"
 #include "model/stages.h"
 
 namespace giveway::kernels {
@@ -69,39 +70,70 @@ void expect_twins(const std::function<Floats(const Way&)>& run, double tolerance
     SCOPED_TRACE(set->name);
     const Floats tuned = run({set});
     EXPECT_LT(relative_error(tuned, stock), tolerance);
-    for (const Way& way : {Way{set, 2, 1}, Way{set, 3, 7}, Way{set, 2, 64}}) EXPECT_TRUE(run(way) == tuned);
+    for (const Way& way : {Way{set, 1, 1}, Way{set, 2, 4}, Way{set, 1, 7}, Way{set, 3, 64}})
+      EXPECT_TRUE(run(way) == tuned);
   }
 }
 
-Floats run_product(const Way& way, bool backward) {
-  constexpr int kInputs = 160;
-  constexpr int kOutputs = 208;
+enum class Use : std::uint8_t { kPlain, kNormed, kGated, kBackward, kLookUp };
+
+Floats run_product(const Way& way, ggml_type type, Use use) {
+  constexpr int kInputs = 512;
+  constexpr int kOutputs = 176;
   constexpr int kRows = 131;
-  device::Storage storage(3);
-  const Matrix weights{storage.add(GGML_TYPE_Q8_0, kInputs, kOutputs), way.set};
-  Tensor* in = storage.add(GGML_TYPE_F32, backward ? kOutputs : kInputs, kRows);
-  Tensor* out = storage.add(GGML_TYPE_F32, backward ? kInputs : kOutputs, kRows);
+  device::Storage storage(5);
+  const Matrix weights{storage.add(type, kInputs, kOutputs), way.set};
+  const int inputs = use == Use::kGated ? 2 * kInputs : kInputs;
+  Tensor* in = storage.add(GGML_TYPE_F32, use == Use::kBackward ? kOutputs : inputs, kRows);
+  Tensor* out = storage.add(GGML_TYPE_F32, use >= Use::kBackward ? kInputs : kOutputs, kRows);
+  Tensor* gain = storage.add(GGML_TYPE_F32, kInputs);
+  Tensor* addend = storage.add(GGML_TYPE_F32, kOutputs, kRows);
   storage.allocate("a test");
-  fill(in, 1);
-  void* bytes = weights.tensor->data;
-  ggml_quantize_chunk(GGML_TYPE_Q8_0, noise(kInputs * kOutputs, 2).data(), bytes, 0, kOutputs, kInputs, nullptr);
-  if (way.set) tile_rows({static_cast<std::byte*>(bytes), ggml_nbytes(weights.tensor)}, kInputs);
+  int seed = 0;
+  for (Tensor* tensor : {in, gain, addend}) fill(tensor, ++seed);
+  auto* bytes = static_cast<std::byte*>(weights.tensor->data);
+  static std::map<ggml_type, std::vector<std::byte>> quantized;
+  if (quantized[type].empty()) {
+    quantized[type].resize(ggml_nbytes(weights.tensor));
+    ggml_quantize_chunk(type, noise(kInputs * kOutputs, 0).data(), quantized[type].data(), 0, kOutputs, kInputs,
+                        nullptr);
+  }
+  std::ranges::copy(quantized[type], bytes);
+  if (way.set) tile_rows(type, {bytes, quantized[type].size()}, kInputs);
   way.in_pieces(kRows, [&](Graph& graph, int first, int count) {
     Tensor* x = graph.rows(in, first, count);
-    graph.copy(backward ? product_backward(graph, weights, x) : product(graph, weights, x),
-               graph.rows(out, first, count));
+    Tensor* y = graph.rows(out, first, count);
+    std::vector<std::int32_t> ids(count);
+    std::iota(ids.begin(), ids.end(), first);
+    if (use == Use::kLookUp) return graph.copy(look_up(graph, weights, graph.input(ids)), y);
+    if (use == Use::kBackward) return graph.copy(product_backward(graph, weights, x), y);
+    const Input input{x, use == Use::kNormed ? gain : nullptr, 0.1F, use == Use::kGated};
+    graph.copy(product(graph, {&weights, 1}, input, input.gated ? graph.rows(addend, first, count) : nullptr), y);
   });
   return values_of({out});
 }
 
-// The twin rounds activations to 8 bits, and the AVX2 kernel to 16.
-TEST(Kernels, Product) {
-  expect_twins([](const Way& way) { return run_product(way, false); }, 7e-3);
+class TiledType : public testing::TestWithParam<ggml_type> {};
+
+// The two sides round activations differently. The twins of the K types give one scale to 256 of them.
+TEST_P(TiledType, Product) {
+  const double rounding = ggml_blck_size(GetParam()) == 256 ? 2.5e-2 : 1.2e-2;
+  const double tolerance = ggml_is_quantized(GetParam()) ? rounding : GetParam() == GGML_TYPE_F32 ? 1e-6 : 3e-3;
+  for (const Use use : {Use::kPlain, Use::kNormed, Use::kGated}) {
+    expect_twins([&](const Way& way) { return run_product(way, GetParam(), use); }, tolerance);
+  }
 }
 
-TEST(Kernels, ProductBackward) {
-  expect_twins([](const Way& way) { return run_product(way, true); }, 1e-6);
+TEST_P(TiledType, BackwardAndLookUp) {
+  for (const Use use : {Use::kBackward, Use::kLookUp}) {
+    expect_twins([&](const Way& way) { return run_product(way, GetParam(), use); }, 1e-6);
+  }
 }
+
+INSTANTIATE_TEST_SUITE_P(Kernels, TiledType,
+                         testing::Values(GGML_TYPE_Q4_0, GGML_TYPE_Q5_0, GGML_TYPE_Q8_0, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K,
+                                         GGML_TYPE_Q6_K, GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_BF16),
+                         [](const auto& each) { return ggml_type_name(each.param); });
 
 Floats run_attention(const Way& way, ggml_type type, int dim, int kv_heads, int group) {
   constexpr int kRows = 301;

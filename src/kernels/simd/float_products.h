@@ -1,6 +1,6 @@
 #pragma once
 
-// Products in f32, for any vector width: LoRA's, the backward product, and the inner loops of attention.
+// Products in f32, for any vector width: LoRA's, and the inner loops of attention and the backward product.
 
 #include "kernels/simd/vec.h"
 
@@ -29,7 +29,7 @@ inline void panel_tile(Left a, const B* b, std::ptrdiff_t b_stride, int depth, R
     for (int r = 0; r < R; ++r) left[r] = splat(a.data[r * a.row]);
     for (int v = 0; v < kPanelVecs; ++v) {
       Vec right = load(b + v * kLanes);
-      asm("" : "+v"(right));  // One load for all R rows, which the compiler would otherwise repeat.
+      pin(right);  // One load for all R rows, which the compiler would otherwise repeat.
       for (int r = 0; r < R; ++r) sum[r][v] = fma(left[r], right, sum[r][v]);
     }
   }
@@ -63,7 +63,7 @@ inline void dots_tile(Rows x, Rows factor, int width, float scale, Rows y) {
     for (int r = 0; r < R; ++r) left[r] = load(x.data + r * x.stride + k);
     for (int n = 0; n < N; ++n) {
       Vec right = load(factor.data + n * factor.stride + k);
-      asm("" : "+v"(right));
+      pin(right);
       for (int r = 0; r < R; ++r) sum[r][n] = fma(left[r], right, sum[r][n]);
     }
   }
@@ -83,36 +83,6 @@ inline void dots(Rows x, int rows, Rows factor, int count, int width, float scal
         });
       });
     }
-  }
-}
-
-/// Writes a block's weights as 16 rows of 32 floats.
-inline void dequantize(const TileBlock& block, float* panel) {
-  alignas(64) std::int8_t by_row[kTileRows][kBlock];
-  alignas(64) float scale[kTileRows];
-  for (int first = 0; first < kTileRows; first += 8) {
-    __m256 quads[8];
-    for (int g = 0; g < 8; ++g) quads[g] = _mm256_loadu_ps(reinterpret_cast<const float*>(block.quant[g][first]));
-    transpose8(quads);
-    for (int r = 0; r < 8; ++r) _mm256_store_ps(reinterpret_cast<float*>(by_row[first + r]), quads[r]);
-    _mm256_store_ps(scale + first, load8(block.scale + first));
-  }
-  for (int r = 0; r < kTileRows; ++r) {
-    for (int k = 0; k < kBlock; k += kLanes) store(panel + r * kBlock + k, load(by_row[r] + k) * splat(scale[r]));
-  }
-}
-
-/// Dequantizes 128 rows by 32 inputs into the first-level cache, and runs every row of `dy` over them.
-inline void product_backward(const TileBlock* weights, int tiles, int blocks, Rows dy, int rows, Rows dx) {
-  constexpr int kTiles = 8;
-  alignas(64) float panel[kTiles * kTileRows * kBlock];
-  for (int first = 0; first < tiles; first += kTiles) {
-    const int count = smaller(kTiles, tiles - first);
-    for (int t = 0; t < count; ++t) {
-      if (first + t + kTiles < tiles) prefetch_block(weights + (first + t + kTiles) * blocks);
-      dequantize(weights[(first + t) * blocks], panel + t * kTileRows * kBlock);
-    }
-    multiply<true>({dy.data + first * kTileRows, dy.stride, 1}, panel, kBlock, dx, rows, kBlock, count * kTileRows);
   }
 }
 

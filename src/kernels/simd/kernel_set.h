@@ -3,24 +3,17 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/simd/tiles.h"
+
 // What the files of this folder share with the rest of the program: plain data only. They are compiled for
 // instructions that the CPU may lack, so no inline function may be shared with them.
 
 namespace giveway::kernels {
 
-constexpr int kBlock = 32;      ///< Values that share a scale, in weights and in activations.
-constexpr int kTileRows = 16;   ///< Output rows in a tile of weights.
 constexpr int kPageCells = 32;  ///< Tokens in a page of keys and values.
 constexpr int kPanel = 32;      ///< Columns that the float kernels take at once.
 constexpr int kMaxHeadDim = 256;
 constexpr int kMaxQueryRows = 48;  ///< Tokens times query heads in one call of an attention kernel.
-
-/// One Q8_0 block from each of 16 output rows. A tile is a run of these along the input, and fills exactly the bytes
-/// of the 16 rows that it was made from. A vector lane is an output row, so products need no horizontal sum.
-struct TileBlock {
-  std::uint16_t scale[kTileRows];               ///< f16
-  std::int8_t quant[kBlock / 4][kTileRows][4];  ///< Input `4 * g + i` of row `r` is at [g][r][i].
-};
 
 /// Rows of floats, `stride` floats apart.
 struct Rows {
@@ -62,16 +55,38 @@ struct ScoreRows {
   int keys;  ///< Whole pages.
 };
 
-/// The tuned kernels of one instruction set. In none does the order of a sum depend on how the work was divided.
-struct KernelSet {
-  const char* name;
+/// y[row][16 * tile + r] for quantized rows of `blocks` blocks, plus `addend` unless its data is null.
+struct Product {
+  const void* weights;
+  int tiles;
+  int blocks;
+  const void* activations;
+  int rows;
+  Rows addend;
+  Rows y;
+};
+
+/// The kernels for one type of weights.
+struct TileKernels {
   /// The bytes that `quantize` writes for a block.
   std::size_t activation_block_bytes;
   void (*quantize)(const float* x, int blocks, void* activations);
-  /// y[row][16 * tile + r] for quantized rows of `blocks` blocks.
-  void (*product)(const TileBlock* weights, int tiles, int blocks, const void* activations, int rows, Rows y);
-  /// dx[row][0..32) += dy[row][0..16 * tiles) times one block of each tile.
-  void (*product_backward)(const TileBlock* weights, int tiles, int blocks, Rows dy, int rows, Rows dx);
+  void (*product)(const Product& product);
+  /// dx[row][0..32) += dy[row][0..16 * tiles) times the block `block` of each tile.
+  void (*backward)(const void* weights, int tiles, int blocks, int block, Rows dy, int rows, Rows dx);
+  /// Writes a block of a tile as 16 rows of 32 floats.
+  void (*dequantize)(const void* tile, int block, float* panel);
+};
+
+/// The tuned kernels of one instruction set. In none does the order of a sum depend on how the work was divided.
+struct KernelSet {
+  const char* name;
+
+  TileKernels tiles[kTileTypes];
+  void (*norm)(const float* x, const float* gain, float epsilon, int width, float* out);
+  /// out[i] = silu(gate_up[i]) * gate_up[width + i]
+  void (*swiglu)(const float* gate_up, int width, float* out);
+
   void (*gemm)(const Gemm& gemm);
   /// y[row][i] = scale * (x[row] . factor[i]) over `width` values, which is whole panels.
   void (*dots)(Rows x, int rows, Rows factor, int count, int width, float scale, Rows y);
@@ -86,6 +101,8 @@ struct KernelSet {
 #ifdef __x86_64__
 extern const KernelSet kAvx2;
 extern const KernelSet kAvx512;
+#elif defined(__aarch64__)
+extern const KernelSet kNeon;
 #endif
 
 }  // namespace giveway::kernels

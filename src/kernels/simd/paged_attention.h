@@ -13,19 +13,6 @@ namespace {
 constexpr int kSpan = 8 * kPageCells;
 constexpr float kMasked = -1e30F;
 
-/// e^x for x <= 0, as 2^n times a Taylor polynomial of the rest. It is exactly 1 at 0. Under -60 it is exactly 0,
-/// which keeps denormal numbers out of the products that follow.
-inline Vec exp(Vec x) {
-  const Vec shift = splat(12583039.0F);  // 1.5 * 2^23 + 127: leaves n's biased exponent in the lowest bits.
-  const Vec shifted = fma(x, splat(1.44269504F), shift);
-  const Vec n = shifted - shift;
-  const Vec rest = fma(n, splat(2.12194440e-4F), fma(n, splat(-0.693359375F), x));
-  constexpr float kInverseFactorials[] = {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F};
-  Vec series = splat(1.0F / 720);
-  for (const float coefficient : kInverseFactorials) series = fma(series, rest, splat(coefficient));
-  return x < splat(-60.0F) ? splat(0) : series * low_bits_as_exponent(shifted);
-}
-
 inline int whole_pages(int keys) { return (keys + kPageCells - 1) / kPageCells * kPageCells; }
 
 /// Masks a row of scores from `visible` to `width`, and returns the largest of them and `floor`.
@@ -64,11 +51,11 @@ inline const T* page_at(const void* cells, const QueryBlock& block, int key) {
 template <typename T>
 void store_cell_typed(const float* key, const float* value, int dim, std::int64_t cell, void* keys, void* values) {
   T* key_column = static_cast<T*>(keys) + (cell - cell % kPageCells) * dim + cell % kPageCells;
-  for (int i = 0; i < dim; i += 8) {
-    store8(static_cast<T*>(values) + cell * dim + i, load8(value + i));
-    T rounded[8];
-    store8(rounded, load8(key + i));
-    for (int j = 0; j < 8; ++j) key_column[(i + j) * kPageCells] = rounded[j];
+  for (int i = 0; i < dim; i += kLanes) {
+    store(static_cast<T*>(values) + cell * dim + i, load(value + i));
+    T rounded[kLanes];
+    store(rounded, load(key + i));
+    for (int j = 0; j < kLanes; ++j) key_column[(i + j) * kPageCells] = rounded[j];
   }
 }
 

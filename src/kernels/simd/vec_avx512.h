@@ -1,32 +1,32 @@
 #pragma once
 
-// The vector that the portable kernels are written in, for AVX-512.
-
 #include "kernels/simd/x86.h"
 
 namespace giveway::kernels {
 namespace {
 
 using Vec = __m512;
-using IntVec = __m512i;
 constexpr int kLanes = 16;
 constexpr int kGemmRows = 8;
 
+inline __m256i sixteen_words(const void* from) { return _mm256_loadu_si256(static_cast<const __m256i*>(from)); }
+
 inline Vec load(const float* from) { return _mm512_loadu_ps(from); }
-inline Vec load(const Half* from) {
-  return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+inline Vec load(const Half* from) { return _mm512_cvtph_ps(sixteen_words(from)); }
+inline Vec load(const Brain* from) {
+  return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(sixteen_words(from)), 16));
 }
-inline Vec load(const std::int8_t* from) {
-  return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
-}
+inline Vec load(const std::int8_t* from) { return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(sixteen_bytes(from))); }
+inline Vec load(const std::uint8_t* from) { return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(sixteen_bytes(from))); }
 inline void store(float* to, Vec v) { _mm512_storeu_ps(to, v); }
+inline void store(Half* to, Vec v) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
 inline Vec splat(float x) { return _mm512_set1_ps(x); }
 inline Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
 inline Vec max(Vec a, Vec b) { return _mm512_max_ps(a, b); }
 inline float lane_sum(Vec v) { return sum8(_mm512_castps512_ps256(v) + _mm512_extractf32x8_ps(v, 1)); }
 inline float lane_max(Vec v) { return max8(_mm256_max_ps(_mm512_castps512_ps256(v), _mm512_extractf32x8_ps(v, 1))); }
-/// Moves each lane's lowest bits to where the exponent is.
-inline Vec low_bits_as_exponent(Vec v) { return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(v), 23)); }
 
 }  // namespace
 }  // namespace giveway::kernels
