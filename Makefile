@@ -7,7 +7,7 @@ PYTHON_BIN = $$(scripts/python-env.sh)
 
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: all configure run test lint format asan bench bench-kernels clean
+.PHONY: all configure run test lint format asan test-arm bench bench-kernels clean
 
 all: configure
 	cmake --build $(BUILD) --target giveway
@@ -33,8 +33,12 @@ format:
 asan:
 	$(MAKE) test PRESET=asan PYTEST_FLAGS="--ignore tests/e2e/test_real_model.py $(PYTEST_FLAGS)"
 
-bench: all
-	bin=$(PYTHON_BIN) && $$bin/python bench/compare.py --giveway $(BUILD)/giveway $(FLAGS)
+test-arm:
+	scripts/test-arm.sh
+
+bench: configure
+	cmake --build $(BUILD) --target giveway probe limits
+	bin=$(PYTHON_BIN) && $$bin/python bench/compare.py --build $(BUILD) $(FLAGS)
 
 bench-kernels: configure
 	cmake --build $(BUILD) --target kernel_bench

@@ -1,4 +1,4 @@
-"""Runs Giveway beside Ollama, llama-server and PEFT, on the same model and threads."""
+"""Runs Giveway beside Ollama, llama.cpp and PEFT, on the same files and threads."""
 
 import argparse
 import json
@@ -6,114 +6,176 @@ import os
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
+import httpx
+
+import accuracy
+import models
+import peers
 import servers
-import to_gguf
 import training
-from huggingface_hub import snapshot_download
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+Starting = AbstractContextManager[servers.Server]
 
 
 @dataclass(frozen=True)
 class Bench:
     args: argparse.Namespace
-    folder: Path
-    gguf: Path
 
-    def giveway(self) -> AbstractContextManager[servers.Server]:
-        return servers.giveway(self.args.giveway, self.gguf, self.args.threads)
+    def giveway(self, model: Path) -> Starting:
+        return servers.giveway(self.args.build / "giveway", model, self.args.threads)
 
-    def ollama(self) -> AbstractContextManager[servers.Server]:
-        return servers.ollama(self.args.ollama or servers.install("ollama"), self.gguf, self.args.threads)
+    def ollama(self, model: Path) -> Starting:
+        return servers.ollama(self.args.ollama or peers.ollama(), model, self.args.threads)
 
-    def llama_server(self) -> AbstractContextManager[servers.Server]:
-        program = self.args.llama_server or servers.install("llama-server")
-        return servers.llama_server(program, self.gguf, self.args.threads)
+    def llama_server(self, model: Path, *flags: str) -> Starting:
+        return servers.llama_server(peers.llama_cpp() / "llama-server", model, self.args.threads, flags)
 
     def client(self, *arguments: object) -> None:
-        done = subprocess.run([self.args.giveway, "bench", *map(str, arguments)], check=False)
+        done = subprocess.run([self.args.build / "giveway", "bench", *map(str, arguments)], check=False)
         if done.returncode != 0:
             raise SystemExit(done.returncode)
 
+    def save(self, name: str, results: object) -> None:
+        (self.args.out / f"{name}.json").write_text(json.dumps(results, indent=2) + "\n")
+
+    def limits(self) -> dict[str, float]:
+        return dict(json.loads(subprocess.check_output([self.args.build / "limits", str(self.args.threads)])))
+
+    def race(self, model: Path, others: Sequence[Starting], *flags: object) -> dict[str, float]:
+        """Gives Giveway's rates. llama.cpp runs with flash attention and without, since either may be the faster."""
+        both = [self.llama_server(model, "-fa", setting) for setting in ("on", "off")]
+        out = self.args.out / f"speed-{model.stem}.json"
+        with ExitStack() as stack:
+            running = [stack.enter_context(starting) for starting in (self.giveway(model), *both, *others)]
+            print(f"\n{model.name}: " + ", ".join(f"{server.name} at {server.url}" for server in running), flush=True)
+            urls = [word for server in running for word in ("--url", server.url)]
+            self.client("speed", *urls, "--repeats", self.args.repeats, "--json", out, *flags)
+        return {each["name"]: each["servers"][0]["tokens_per_s"] for each in json.loads(out.read_text())["measures"]}
+
+
+def print_share(what: str, rate: float, limit: float, unit: str) -> None:
+    print(f"{what}: {rate / 1e9:.1f} {unit}, {rate / 1e9 / limit:.0%} of this machine's {limit:.1f}")
+
 
 def speed(bench: Bench) -> None:
-    args = bench.args
-    with bench.giveway() as ours, bench.ollama() as peer:
-        print(f"\nSpeed: Giveway at {ours.url}, Ollama at {peer.url}", flush=True)
-        urls = ["--url", ours.url, "--url", peer.url]
-        bench.client(
-            "speed", *urls, "--repeats", args.repeats, "--depth", args.depth, "--json", args.out / "speed.json"
-        )
+    model = models.small("Q8_0")
+    rates = bench.race(model, [bench.ollama(model)], "--depth", bench.args.depth)
+    limits = bench.limits()
+    bench.save("limits", limits)
+    size, weights = models.sizes(model)
+    print_share("Decoding reads weights at", rates["Decoding, one stream"] * size, limits["memory_gb_s"], "GB/s")
+    print_share("Reading multiplies at", rates["Reading 512 tokens"] * 2 * weights, limits["int8_gop_s"], "GOP/s")
+
+
+def types(bench: Bench) -> None:
+    for quant in ("Q4_0", "Q4_K_M"):
+        bench.race(models.small(quant), [], "--depth", 0)
+
+
+def large(bench: Bench) -> None:
+    for quant in ("Q8_0", "Q4_K_M"):
+        bench.race(models.large(quant), [], "--depth", 0, "--reply-tokens", 24)
+
+
+def start(bench: Bench) -> None:
+    print("\nSeconds from start to first token", flush=True)
+    request = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
+    seconds: dict[str, list[float]] = {}
+    with httpx.Client(trust_env=False) as client:
+        for model in (models.small("Q8_0"), models.large("Q4_K_M")):
+            for program in [bench.giveway, bench.llama_server] * 5:
+                began = time.monotonic()
+                with program(model) as server:
+                    client.post(f"{server.url}/v1/chat/completions", json=request).raise_for_status()
+                    seconds.setdefault(f"{server.name}, {model.name}", []).append(time.monotonic() - began)
+    for name, samples in seconds.items():
+        print(f"{name:44}{statistics.median(samples):8.3f}")
+    bench.save("start", seconds)
+
+
+def divergence(bench: Bench) -> None:
+    tokens, wanted = accuracy.reference(bench.args.text.read_text(encoding="utf-8-sig"))
+    print(f"\nKL divergence from f32, over {len(tokens)} tokens\n{'':10}{'Giveway':>12}{'llama.cpp':>12}", flush=True)
+    results = {}
+    for quant in ("F16", "BF16", "Q8_0", "Q6_K", "Q5_K_M", "Q5_0", "Q4_K_M", "Q4_0"):
+        model = models.small(quant)
+        ours = accuracy.divergence(wanted, accuracy.giveway_logits(bench.args.build / "probe", model, tokens))
+        peer = accuracy.divergence(wanted, accuracy.llama_cpp_logits(model, tokens))
+        results[quant] = {"Giveway": ours, "llama.cpp": peer}
+        print(f"{quant:10}{ours:12.6f}{peer:12.6f}", flush=True)
+    bench.save("divergence", results)
 
 
 def give_way(bench: Bench) -> None:
-    args = bench.args
-    for start in (bench.giveway, bench.ollama, bench.llama_server):
-        with start() as server:
+    model = models.small("Q8_0")
+    for starting in (bench.giveway(model), bench.ollama(model), bench.llama_server(model)):
+        with starting as server:
             print(f"\nGiving way: {server.name}", flush=True)
-            stem = args.out / f"give-way-{server.name}"
+            stem = bench.args.out / f"give-way-{server.name}"
             files = ["--json", stem.with_suffix(".json"), "--svg", stem.with_suffix(".svg")]
-            bench.client("give-way", "--url", server.url, "--read-tokens", args.read_tokens, *files)
+            bench.client("give-way", "--url", server.url, "--read-tokens", bench.args.read_tokens, *files)
 
 
 def train(bench: Bench) -> None:
     args = bench.args
-    print("\nTraining on an idle server: Giveway at Q8_0, PEFT at fp32", flush=True)
-    runs: dict[str, list[training.Run]] = {"Giveway": [], "PEFT": []}
+    print(f"\nTraining on an idle server\n{'':22}{'Tokens/s':>10}{'Peak MiB':>10}", flush=True)
+    runs: dict[str, list[dict[str, Any]]] = {}
     with tempfile.TemporaryDirectory() as scratch:
         rows = Path(scratch, "rows.jsonl")
         training.write_rows(rows, args.rows)
         for _ in range(args.repeats):
-            with bench.giveway() as server:
-                runs["Giveway"].append(training.train_with_giveway(server, rows))
-            runs["PEFT"].append(training.train_with_peft(bench.folder, rows, args.threads))
-
-    print(f"{'':10}{'Giveway':>10}{'PEFT':>10}{'Ratio':>10}")
-    results = {name: [asdict(run) for run in each] for name, each in runs.items()}
-    for label, key in (("Tokens/s", "tokens_per_s"), ("Peak MiB", "peak_mib")):
-        ours, peer = (statistics.median(run[key] for run in each) for each in results.values())
-        print(f"{label:10}{ours:10.0f}{peer:10.0f}{ours / peer:9.2f}x")
-    (args.out / "train.json").write_text(json.dumps(results, indent=2) + "\n")
+            with bench.giveway(models.small("Q8_0")) as server:
+                runs.setdefault("Giveway, Q8_0", []).append(asdict(training.train_with_giveway(server, rows)))
+            for dtype in training.peft_types():
+                run = training.train_with_peft(models.folder(), rows, args.threads, dtype)
+                runs.setdefault(f"PEFT, {dtype}", []).append(asdict(run))
+    for name, each in runs.items():
+        print(f"{name:22}" + "".join(f"{statistics.median(run[key] for run in each):10.0f}" for key in each[0]))
+    bench.save("train", runs)
 
 
-PARTS: dict[str, Callable[[Bench], None]] = {"speed": speed, "give-way": give_way, "train": train}
+PARTS: dict[str, Callable[[Bench], None]] = {
+    "speed": speed,
+    "types": types,
+    "large": large,
+    "start": start,
+    "divergence": divergence,
+    "give-way": give_way,
+    "train": train,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--giveway", type=Path, required=True, help="the program")
+    add("--build", type=Path, default=Path("build"), help="holds giveway, probe and limits (default: %(default)s)")
     add("--ollama", type=Path, help="the program (default: install it from conda-forge)")
-    add("--llama-server", type=Path, help="the program (default: install it from conda-forge)")
     add("--only", choices=PARTS, action="append", help="run only this part; repeatable")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every side (default: %(default)s)")
-    add("--repeats", type=int, default=3, help="of speed and train (default: %(default)s)")
+    add("--repeats", type=int, default=3, help="of each timing (default: %(default)s)")
     add("--depth", type=int, default=4096, help="of speed's deep turn, or 0 for none (default: %(default)s)")
     add("--read-tokens", type=int, default=2048, help="of give-way's long read (default: %(default)s)")
     add("--rows", type=int, default=24, help="to train on (default: %(default)s)")
+    add("--text", type=Path, default=Path("docs/serving.md"), help="for divergence (default: %(default)s)")
     add("--out", type=Path, default=Path("build/bench-results"), help="for JSON and SVG (default: %(default)s)")
     return parser.parse_args()
 
 
 def main() -> None:
     args = parse_arguments()
-    args.giveway = args.giveway.resolve()
-    if not args.giveway.is_file():
-        raise SystemExit(f"error: There is no program at {args.giveway}. Build it with `make`.")
+    args.build = args.build.resolve()
+    if not (args.build / "limits").is_file():
+        raise SystemExit(f"error: The programs are not all in {args.build}. Run `make bench`, which builds them.")
     args.out.mkdir(parents=True, exist_ok=True)
-    patterns = ["config.json", "generation_config.json", "tokenizer*.json", "special_tokens_map.json", "*.safetensors"]
-    folder = Path(snapshot_download(MODEL, allow_patterns=patterns))
-    gguf = servers.PEERS / f"{Path(MODEL).name}-Q8_0.gguf"
-    if not gguf.exists():
-        gguf.parent.mkdir(parents=True, exist_ok=True)
-        to_gguf.convert(folder, gguf, "q8_0")
     for part in args.only or PARTS:
-        PARTS[part](Bench(args, folder, gguf))
+        PARTS[part](Bench(args))
     print(f"\nThe results are in {args.out}")
 
 

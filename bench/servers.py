@@ -1,7 +1,6 @@
-"""Installs the peers, and runs each server on loopback for the length of a `with` block."""
+"""Runs each server on loopback for the length of a `with` block."""
 
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -14,11 +13,9 @@ from pathlib import Path
 
 import httpx
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-PEERS = Path(os.environ.get("GIVEWAY_DEPS") or CACHE / "giveway") / "peers"
-PACKAGES = {"ollama": "ollama=0.24.*=cpu*", "llama-server": "llama.cpp=*=cpu*"}
 CONTEXT = 8192
 START_SECONDS = 120
+CLIENT = httpx.Client(trust_env=False)
 CHATML = """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
@@ -32,19 +29,6 @@ class Server:
     pid: int
 
 
-def install(program: str) -> Path:
-    """Each peer has an environment of its own, since each brings its own ggml."""
-    prefix = PEERS / program
-    path = prefix / "bin" / program
-    if not path.exists():
-        if shutil.which("micromamba") is None:
-            raise SystemExit(f"error: Installing {program} needs micromamba. Install that, or give --{program} PATH.")
-        print(f"Installing {PACKAGES[program]} from conda-forge into {prefix}", flush=True)
-        create = ["micromamba", "create", "-y", "-q", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
-        subprocess.run([*create, PACKAGES[program]], check=True)
-    return path
-
-
 @contextmanager
 def giveway(program: Path, model: Path, threads: int) -> Iterator[Server]:
     port = free_port()
@@ -55,10 +39,10 @@ def giveway(program: Path, model: Path, threads: int) -> Iterator[Server]:
 
 
 @contextmanager
-def llama_server(program: Path, model: Path, threads: int) -> Iterator[Server]:
+def llama_server(program: Path, model: Path, threads: int, flags: Sequence[str] = ()) -> Iterator[Server]:
     port = free_port()
     command = [program, "-m", model, "--host", "127.0.0.1", "--port", port, "-t", threads, "-c", 2 * CONTEXT]
-    with running("llama-server", command, port, os.environ) as server:
+    with running(" ".join(["llama-server", *flags]), [*command, *flags], port, os.environ) as server:
         yield server
 
 
@@ -98,7 +82,7 @@ def free_port() -> int:
 
 def answers(url: str) -> bool:
     try:
-        return httpx.get(f"{url}/v1/models", trust_env=False).is_success
+        return CLIENT.get(f"{url}/v1/models").is_success
     except httpx.TransportError:
         return False
 
@@ -115,7 +99,7 @@ def running(name: str, command: Sequence[object], port: int, env: Mapping[str, s
                 if process.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
                     raise SystemExit(f"error: {name} did not start. Its log ends:\n{log.read()[-2000:]}")
-                time.sleep(0.1)
+                time.sleep(0.01)
             yield Server(name, url, process.pid)
         finally:
             with suppress(ProcessLookupError):

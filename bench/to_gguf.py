@@ -16,12 +16,15 @@ Settings = dict[str, Any]
 
 
 def convert(folder: Path, out: Path, quant: str) -> None:
-    """Stores matrices as `quant`, any type that `gguf.quants` writes, or as F16 where its blocks do not fit a row."""
-    kind = gguf.GGMLQuantizationType[quant.upper()]
     config = read_settings(folder / "config.json")
     if config.get("model_type") != "llama":
         raise ValueError(f"{folder} holds a {config.get('model_type')} model, and only llama can be converted.")
+    write(out, folder, config, quant, tensors(folder, config))
 
+
+def write(out: Path, folder: Path, config: Settings, quant: str, weights: Iterator[tuple[str, Floats]]) -> None:
+    """Stores matrices as `quant`, any type that `gguf.quants` writes, or as F16 where its blocks do not fit a row."""
+    kind = gguf.GGMLQuantizationType[quant.upper()]
     partial = out.with_name(out.name + ".partial")
     writer = gguf.GGUFWriter(partial, "llama")
     writer.add_name(out.stem)
@@ -29,7 +32,7 @@ def convert(folder: Path, out: Path, quant: str) -> None:
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     add_shape(writer, config)
     add_tokenizer(writer, folder, config)
-    for name, values in tensors(folder, config):
+    for name, values in weights:
         stored = stored_type(values, kind)
         writer.add_tensor(name, gguf.quants.quantize(values, stored), raw_dtype=stored)
     writer.write_header_to_file()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+
 from servers import Server
 
 RANK = 16
@@ -80,10 +81,15 @@ def train_with_giveway(server: Server, rows: Path) -> Run:
     return measured(progress, server.pid)
 
 
-def train_with_peft(folder: Path, rows: Path, threads: int) -> Run:
+def peft_types() -> list[str]:
+    has_bf16 = re.search(r"\b(avx512_|amx_)?bf16\b", Path("/proc/cpuinfo").read_text())
+    return ["float32", "bfloat16"] if has_bf16 else ["float32"]
+
+
+def train_with_peft(folder: Path, rows: Path, threads: int, dtype: str) -> Run:
     """Runs in a new process, so that the peak memory is that of this run alone."""
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(peft_epoch, folder, rows, threads).result()
+        return pool.submit(peft_epoch, folder, rows, threads, dtype).result()
 
 
 def labelled(tokenizer: Any, messages: list[dict[str, str]]) -> dict[str, list[int]]:
@@ -93,7 +99,7 @@ def labelled(tokenizer: Any, messages: list[dict[str, str]]) -> dict[str, list[i
     return {"input_ids": tokens, "labels": [IGNORED_LABEL] * len(prompt) + tokens[len(prompt) :]}
 
 
-def peft_epoch(folder: Path, rows: Path, threads: int) -> Run:
+def peft_epoch(folder: Path, rows: Path, threads: int, dtype: str) -> Run:
     # Imported here, since only the process that trains needs them.
     import peft
     import torch
@@ -102,7 +108,7 @@ def peft_epoch(folder: Path, rows: Path, threads: int) -> Run:
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     torch.set_num_threads(threads)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    base = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    base = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=getattr(torch, dtype))
     model = peft.get_peft_model(base, peft.LoraConfig(r=RANK, lora_alpha=ALPHA, target_modules=TARGETS))
     model.train()
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds ggml for this CPU and installs it in the folder $1.
+# Builds ggml for this CPU and installs it in the folder $1. Later arguments go to CMake.
 # The source is the folder $GGML_SOURCE, else the upstream release, else Debian's source package.
 source "$(dirname "$0")/common.sh"
 
@@ -41,6 +41,6 @@ fi
 say "Building ggml into $prefix"
 cmake -S "$source_dir" -B "$work/build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
   -DCMAKE_INSTALL_PREFIX="$prefix" -DBUILD_SHARED_LIBS=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
-  -DGGML_OPENMP=OFF -DGGML_LLAMAFILE=ON -DGGML_CCACHE=OFF -DGGML_BUILD_TESTS=OFF -DGGML_BUILD_EXAMPLES=OFF
+  -DGGML_OPENMP=OFF -DGGML_LLAMAFILE=ON -DGGML_CCACHE=OFF -DGGML_BUILD_TESTS=OFF -DGGML_BUILD_EXAMPLES=OFF "${@:2}"
 cmake --build "$work/build"
 cmake --install "$work/build" >/dev/null

@@ -2,10 +2,12 @@
 //
 //   probe tokens VOCABULARY.gguf < TEXTS.json
 //   probe gradients MODEL ADAPTER KERNELS QUANT OUT.safetensors < SAMPLES.json
+//   probe logits MODEL OUT.f32 < TOKENS.json
 #include <iostream>
 
 #include "base/json.h"
 #include "formats/model_files.h"
+#include "infer/read.h"
 #include "kernels/choice.h"
 #include "text/tokenizer.h"
 #include "train/trainer.h"
@@ -23,6 +25,23 @@ Json tokens(const Arguments& arguments, const Json& texts) {
     results.push_back({{"tokens", ids}, {"text", tokenizer.decode(ids)}});
   }
   return results;
+}
+
+Json logits(const Arguments& arguments, const Json& ids) {
+  const model::Model model =
+      model::load_model(formats::ModelFiles(arguments.at(2)), {.set = kernels::choose_set("auto"), .threads = 2});
+  device::Lane lane(2);
+  infer::Sequence sequence{.tokens = ids};
+  infer::KvPool pool(model, infer::KvPool::pages_for(sequence.size()));
+  pool.resume(sequence, lane);
+  const File out = File::create(arguments.at(3));
+  const auto sink = [&](int, std::span<float> row) { out.append(bytes_of(std::vector(row.begin(), row.end()))); };
+  infer::Read read(model, pool, {{&sequence, sequence.size(), 0, sink}});
+  while (!read.stages().done()) {
+    read.stages().advance(lane, read.stages().current().units);
+    read.deliver();
+  }
+  return {{"vocabulary", model.config.vocabulary}};
 }
 
 /// Cuts every stage into pieces of seven, so that their joins are under test too.
@@ -55,8 +74,9 @@ int main(int argc, char** argv) {
     const giveway::Arguments arguments(argv, argv + argc);
     giveway::formats::capture_ggml_log();
     const giveway::Json input = giveway::Json::parse(std::cin);
-    std::cout << giveway::to_text(
-        (arguments.at(1) == "tokens" ? giveway::tokens : giveway::gradients)(arguments, input));
+    const std::map<std::string, decltype(&giveway::tokens)> commands = {
+        {"tokens", giveway::tokens}, {"logits", giveway::logits}, {"gradients", giveway::gradients}};
+    std::cout << giveway::to_text(commands.at(arguments.at(1))(arguments, input));
     return 0;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

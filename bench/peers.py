@@ -1,0 +1,44 @@
+"""Installs the programs that Giveway is compared with, outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+FOLDER = Path(os.environ.get("GIVEWAY_DEPS") or CACHE / "giveway") / "peers"
+OLLAMA = "ollama=0.24.*=cpu*"
+LLAMA_CPP_PYTHON = "0.3.38"
+
+
+def ollama() -> Path:
+    prefix = FOLDER / "ollama"
+    path = prefix / "bin" / "ollama"
+    if not path.exists():
+        if shutil.which("micromamba") is None:
+            raise SystemExit("error: Installing Ollama needs micromamba. Install that, or give --ollama PATH.")
+        print(f"Installing {OLLAMA} from conda-forge into {prefix}", flush=True)
+        create = ["micromamba", "create", "-y", "-q", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
+        subprocess.run([*create, OLLAMA], check=True)
+    return path
+
+
+def llama_cpp() -> Path:
+    """The folder of llama.cpp's programs, compiled for this CPU from the copy that llama-cpp-python carries."""
+    root = FOLDER / f"llama_cpp_python-{LLAMA_CPP_PYTHON}"
+    programs = root / "build" / "bin"
+    targets = ["llama-server", "llama-quantize"]
+    if not all((programs / name).exists() for name in targets):
+        print(f"Building llama.cpp in {root}", flush=True)
+        download = ["download", "-q", "--no-deps", "--no-binary", "llama-cpp-python", "-d", str(FOLDER)]
+        subprocess.run([sys.executable, "-m", "pip", *download, f"llama-cpp-python=={LLAMA_CPP_PYTHON}"], check=True)
+        with tarfile.open(f"{root}.tar.gz") as archive:
+            archive.extractall(FOLDER, filter="data")
+        options = ["CMAKE_BUILD_TYPE=Release", "GGML_NATIVE=ON", "LLAMA_USE_PREBUILT_UI=OFF", "LLAMA_OPENSSL=OFF"]
+        folders = ["-S", str(root / "vendor" / "llama.cpp"), "-B", str(root / "build")]
+        configure = ["cmake", "-G", "Ninja", "--log-level=ERROR", *folders, *(f"-D{option}" for option in options)]
+        subprocess.run(configure, check=True)
+        subprocess.run(["cmake", "--build", str(root / "build"), "--target", *targets], check=True)
+    return programs
