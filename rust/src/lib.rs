@@ -1,10 +1,12 @@
-//! Hands the tokenizer, template and CSV crates to C++. It holds no product logic.
+//! Hands the tokenizer, template, grammar and CSV crates to C++. It holds no product logic.
 
+mod grammar;
 mod python_json;
 mod table;
 mod template;
 mod tokenizer;
 
+use grammar::{index_vocabulary, Matcher, Vocabulary};
 use std::panic::{catch_unwind, AssertUnwindSafe};
 use table::{open_table, Table};
 use template::{compile_template, Template};
@@ -36,6 +38,14 @@ mod ffi {
         type Template;
         fn compile_template(source: &[u8]) -> Result<Box<Template>>;
         fn render(self: &Template, context_json: &[u8]) -> Result<String>;
+
+        type Vocabulary;
+        type Matcher;
+        fn index_vocabulary(bytes: &[u8], lengths: &[u32], end_tokens: &[u32]) -> Result<Box<Vocabulary>>;
+        fn compile(self: &Vocabulary, lark: &[u8]) -> Result<Box<Matcher>>;
+        unsafe fn allowed<'a>(self: &'a mut Matcher) -> Result<&'a [u32]>;
+        fn accept(self: &mut Matcher, token: u32) -> Result<()>;
+        fn copy(self: &Matcher) -> Box<Matcher>;
 
         type Table;
         fn open_table(path: &[u8], delimiter: u8) -> Result<Box<Table>>;

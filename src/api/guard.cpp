@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "api/wire.h"
+#include "api/errors.h"
 #include "base/error.h"
 #include "base/strings.h"
 
@@ -48,16 +48,17 @@ bool has_key(const http::Request& request, const std::string& key) {
 std::optional<http::Response> Guard::check(const http::Request& request, http::Values& headers) const {
   const std::string host = to_lower(request.header("host").value_or("localhost"));
   if (!is_local_or_address(without_port(host)) && !listed(hosts, without_port(host)) && !listed(hosts, host)) {
-    return error_response(403,
-                          fmt::format("The host '{}' is not allowed. To allow it, start the server with --allow-host.",
-                                      without_port(host)));
+    return error_response(
+        request, {403, fmt::format("The host '{}' is not allowed. To allow it, start the server with --allow-host.",
+                                   without_port(host))});
   }
   if (const std::optional<std::string> origin = request.header("origin")) {
     const std::string lower = to_lower(*origin);
     if (lower != "http://" + host && lower != "https://" + host && !listed(origins, lower)) {
       return error_response(
-          403,
-          fmt::format("The origin '{}' is not allowed. To allow it, start the server with --allow-origin.", *origin));
+          request,
+          {403,
+           fmt::format("The origin '{}' is not allowed. To allow it, start the server with --allow-origin.", *origin)});
     }
     headers = {{"Access-Control-Allow-Origin", *origin}, {"Vary", "Origin"}};
   }
@@ -68,8 +69,8 @@ std::optional<http::Response> Guard::check(const http::Request& request, http::V
                     {"Access-Control-Allow-Headers", request.header("access-control-request-headers").value_or("*")}}};
   }
   if (api_key && request.path != "/health" && !has_key(request, *api_key)) {
-    return error_response(401, "The API key is missing or wrong. Send it as 'Authorization: Bearer KEY'.", "",
-                          "invalid_api_key");
+    return error_response(request, {401, "The API key is missing or wrong. Send it as 'Authorization: Bearer KEY'.", "",
+                                    "invalid_api_key"});
   }
   return std::nullopt;
 }

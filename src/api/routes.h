@@ -9,6 +9,8 @@ namespace giveway::api {
 
 void add_chat_completions(http::Router& router, const Context& context);
 void add_completions(http::Router& router, const Context& context);
+void add_responses(http::Router& router, const Context& context);
+void add_messages(http::Router& router, const Context& context);
 void add_models(http::Router& router, const Context& context);
 void add_files(http::Router& router, const Context& context);
 void add_fine_tuning(http::Router& router, const Context& context);

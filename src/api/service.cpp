@@ -1,14 +1,14 @@
 #include "api/service.h"
 
+#include "api/errors.h"
 #include "api/routes.h"
-#include "api/wire.h"
 #include "base/error.h"
 
 namespace giveway::api {
 
 Service::Service(const Context& context, Guard guard) : guard_(std::move(guard)) {
-  for (const auto add : {add_chat_completions, add_completions, add_models, add_files, add_fine_tuning, add_adapters,
-                         add_status, add_metrics, add_llama_server, add_train}) {
+  for (const auto add : {add_chat_completions, add_completions, add_responses, add_messages, add_models, add_files,
+                         add_fine_tuning, add_adapters, add_status, add_metrics, add_llama_server, add_train}) {
     add(router_, context);
   }
 }
@@ -26,14 +26,16 @@ void Service::handle(const std::shared_ptr<http::Exchange>& exchange) {
     const std::string methods = router_.methods_at(request.path);
     if (methods.empty()) throw Error(Fault::kNotFound, fmt::format("There is no route {}.", request.path));
     http::Response response =
-        error_response(405, fmt::format("{} takes {}, not {}.", request.path, methods, request.method));
+        error_response(request, {405, fmt::format("{} takes {}, not {}.", request.path, methods, request.method)});
     response.headers["Allow"] = methods;
     exchange->send(std::move(response));
   } catch (const std::exception& error) {
-    exchange->send(error_response(error));
+    exchange->send(error_response(request, failure_of(error)));
   }
 }
 
-http::Response Service::refusal(int status, const std::string& message) { return error_response(status, message); }
+http::Response Service::refusal(const http::Request& request, int status, const std::string& message) {
+  return error_response(request, {status, message});
+}
 
 }  // namespace giveway::api

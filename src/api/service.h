@@ -13,7 +13,7 @@ class Service : public http::Service {
 
   std::optional<http::Response> screen(const http::Request& request, http::Values& headers) override;
   void handle(const std::shared_ptr<http::Exchange>& exchange) override;
-  http::Response refusal(int status, const std::string& message) override;
+  http::Response refusal(const http::Request& request, int status, const std::string& message) override;
 
  private:
   Guard guard_;

@@ -1,7 +1,5 @@
 #include "api/wire.h"
 
-#include <spdlog/spdlog.h>
-
 #include <charconv>
 
 #include "base/error.h"
@@ -11,34 +9,7 @@ namespace {
 
 constexpr int kLargestPage = 10'000;
 
-const char* error_type(int status) {
-  if (status >= 500) return "server_error";
-  if (status == 429) return "rate_limit_error";
-  if (status == 401) return "authentication_error";
-  return status == 403 ? "permission_error" : "invalid_request_error";
-}
-
 }  // namespace
-
-http::Response error_response(int status, const std::string& message, const std::string& param,
-                              const std::string& code) {
-  const auto or_none = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
-  const Json error = {
-      {"message", message}, {"type", error_type(status)}, {"param", or_none(param)}, {"code", or_none(code)}};
-  http::Response response{.status = status, .body = to_text({{"error", error}})};
-  if (status == 429) response.headers["Retry-After"] = "1";
-  return response;
-}
-
-http::Response error_response(const std::exception& error) {
-  const auto* ours = dynamic_cast<const Error*>(&error);
-  if (!ours || ours->fault() == Fault::kInternal) spdlog::error("{}", error.what());
-  if (!ours)
-    return error_response(500, "The server met an internal error. See its log.");  // Others' messages may hold paths.
-  constexpr std::array kStatusByFault = {400, 404, 429, 500};
-  return error_response(kStatusByFault[static_cast<std::size_t>(ours->fault())], ours->what(), ours->param(),
-                        ours->code());
-}
 
 http::Router::Handler json_route(std::function<Json(const http::Request&)> answer) {
   return [answer = std::move(answer)](const std::shared_ptr<http::Exchange>& exchange) {

@@ -8,11 +8,6 @@
 
 namespace giveway::api {
 
-/// OpenAI's form of an error.
-http::Response error_response(int status, const std::string& message, const std::string& param = {},
-                              const std::string& code = {});
-http::Response error_response(const std::exception& error);
-
 /// A route that answers with JSON at once.
 http::Router::Handler json_route(std::function<Json(const http::Request&)> answer);
 

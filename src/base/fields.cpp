@@ -80,6 +80,21 @@ const Json* Fields::array(std::string_view key) const {
   return value;
 }
 
+std::vector<Fields> Fields::objects(std::string_view key, std::size_t most) const {
+  const Json* values = array(key);
+  return values ? objects_of(*values, path(key), most) : std::vector<Fields>();
+}
+
+std::vector<Fields> objects_of(const Json& array, const std::string& path, std::size_t most) {
+  if (array.size() > most) {
+    throw Error(Fault::kInvalid, fmt::format("'{}' has {} entries, and the limit is {}.", path, array.size(), most),
+                path);
+  }
+  std::vector<Fields> objects;
+  for (const Json& value : array) objects.emplace_back(value, fmt::format("{}[{}]", path, objects.size()));
+  return objects;
+}
+
 Fields Fields::object(std::string_view key) const {
   static const Json absent;
   const Json* value = find(key);

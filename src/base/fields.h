@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/json.h"
 
@@ -30,10 +31,13 @@ class Fields {
   std::optional<std::int64_t> wide_integer(std::string_view key) const;
   std::optional<std::string> one_of(std::string_view key, std::initializer_list<std::string_view> choices) const;
   const Json* array(std::string_view key) const;
+  /// The objects in an array. An absent array has none.
+  std::vector<Fields> objects(std::string_view key, std::size_t most = SIZE_MAX) const;
   /// An absent object reads as an empty one.
   Fields object(std::string_view key) const;
 
   const Json& json() const { return *object_; }
+  const std::string& path() const { return path_; }
   std::string path(std::string_view key) const;
   /// Throws "'path.key' <problem>."
   [[noreturn]] void reject(std::string_view key, std::string_view problem) const;
@@ -42,5 +46,8 @@ class Fields {
   const Json* object_;
   std::string path_;
 };
+
+/// The objects in the array that `path` names. More than `most` are refused.
+std::vector<Fields> objects_of(const Json& array, const std::string& path, std::size_t most = SIZE_MAX);
 
 }  // namespace giveway

@@ -5,68 +5,83 @@
 namespace giveway::chat {
 namespace {
 
-std::string read_content(const Fields& message) {
-  const Json* content = message.find("content");
-  if (!content || content->is_string()) return message.string("content").value_or("");
-  if (!content->is_array()) message.reject("content", "must be a string or an array of text parts");
-  std::string text;
-  for (std::size_t i = 0; i < content->size(); ++i) {
-    const Fields part((*content)[i], fmt::format("{}[{}]", message.path("content"), i));
-    const std::string type = part.string("type").value_or("text");
-    if (type != "text" && type != "refusal")
-      part.reject("type", fmt::format("is '{}', and this model takes only text", type));
-    text += (i > 0 ? "\n" : "") + part.required_string(type);
+void read_call(const Fields& call, Message& message) {
+  const std::string id = call.string("id").value_or("");
+  if (call.string("type") == "custom") {
+    const Fields custom = call.object("custom");
+    return message.add_call(id, custom.required_string("name"),
+                            {{kFreeformInput, custom.string("input").value_or("")}});
   }
-  return text;
-}
-
-/// Templates want arguments as an object. Those of a call that was cut short stay the string that they are.
-Json with_parsed_arguments(const Json& calls, const std::string& path) {
-  Json parsed = calls;
-  for (std::size_t i = 0; i < calls.size(); ++i) {
-    const Fields function = Fields(calls[i], fmt::format("{}[{}]", path, i)).object("function");
-    function.required_string("name");
-    const Json* arguments = function.find("arguments");
-    if (!arguments || !arguments->is_string()) continue;
-    try {
-      parsed[i]["function"]["arguments"] = parse_json(arguments->get<std::string>(), "arguments");
-    } catch (const Error&) {
-      continue;
-    }
-  }
-  return parsed;
+  message.add_call(id, call.object("function"));
 }
 
 Message read_message(const Fields& fields) {
-  Message message{.role = fields.required_string("role"), .content = read_content(fields)};
-  fields.one_of("role", {"system", "developer", "user", "assistant", "tool"});
-  if (message.role == "developer") message.role = "system";
+  Message message{.role = read_role(fields), .content = read_text(fields, "content")};
   for (const char* key : {"name", "tool_call_id", "reasoning_content"}) {
     if (const auto value = fields.string(key)) message.extras[key] = *value;
   }
-  if (const Json* calls = fields.array("tool_calls"); calls && !calls->empty()) {
-    message.extras["tool_calls"] = with_parsed_arguments(*calls, fields.path("tool_calls"));
-  }
+  for (const Fields& call : fields.objects("tool_calls")) read_call(call, message);
   message.trained = fields.integer("weight", 0, 1).value_or(1) == 1 && fields.boolean("train").value_or(true);
   return message;
 }
 
 }  // namespace
 
-std::vector<Message> read_messages(const Fields& holder, std::string_view key) {
-  const Json* list = holder.array(key);
-  if (!list || list->empty()) holder.reject(key, "must be an array of at least one message");
-  std::vector<Message> messages;
-  for (std::size_t i = 0; i < list->size(); ++i) {
-    messages.push_back(read_message(Fields((*list)[i], fmt::format("{}[{}]", holder.path(key), i))));
+void Message::add_call(const std::string& id, const std::string& name, Json arguments) {
+  extras["tool_calls"].push_back(
+      {{"id", id}, {"type", "function"}, {"function", {{"name", name}, {"arguments", std::move(arguments)}}}});
+}
+
+void Message::add_call(const std::string& id, const Fields& function) {
+  const Json* given = function.find("arguments");
+  add_call(id, qualified_name(function),
+           given && !given->is_string() ? *given : parsed_arguments(function.string("arguments").value_or("")));
+}
+
+void Conversation::set_thinking(bool on) { variables.emplace("enable_thinking", on); }
+
+void Conversation::set_effort(const std::string& effort) {
+  set_thinking(effort != "none" && effort != "minimal");
+  variables.emplace("reasoning_effort", effort);
+}
+
+std::string read_text(const Fields& holder, std::string_view key) {
+  const Json* content = holder.find(key);
+  if (!content || content->is_string()) return holder.string(key).value_or("");
+  if (!content->is_array()) holder.reject(key, "must be a string or an array of text parts");
+  std::string text;
+  for (bool later = false; const Fields& part : holder.objects(key)) {
+    const std::string type = part.string("type").value_or("text");
+    if (type != "refusal" && type != "text" && !type.ends_with("_text")) {
+      part.reject("type", fmt::format("is '{}', and this model takes only text", type));
+    }
+    text += (std::exchange(later, true) ? "\n" : "") + part.required_string(type == "refusal" ? type : "text");
   }
+  return text;
+}
+
+std::string read_role(const Fields& message) {
+  const std::string role = message.required_string("role");
+  message.one_of("role", {"system", "developer", "user", "assistant", "tool"});
+  return role == "developer" ? "system" : role;
+}
+
+std::vector<Message> read_messages(const Fields& holder, std::string_view key) {
+  std::vector<Message> messages;
+  for (const Fields& message : holder.objects(key, kMostMessages)) messages.push_back(read_message(message));
+  if (messages.empty()) holder.reject(key, "must be an array of at least one message");
   return messages;
 }
 
 Conversation read_conversation(const Fields& holder) {
   Conversation conversation{.messages = read_messages(holder, "messages"),
-                            .variables = holder.object("chat_template_kwargs").json()};
-  if (const Json* tools = holder.array("tools"); tools && !tools->empty()) conversation.tools = *tools;
+                            .variables = holder.object("chat_template_kwargs").json(),
+                            .continues = holder.boolean("continue_final_message").value_or(false)};
+  if (const Json* tools = holder.array("tools")) conversation.tools = read_tools(*tools, holder.path("tools"));
+  if (const auto effort = holder.string("reasoning_effort")) conversation.set_effort(*effort);
+  if (conversation.continues && conversation.messages.back().role != "assistant") {
+    holder.reject("continue_final_message", "needs a last message that is the assistant's");
+  }
   return conversation;
 }
 

@@ -4,8 +4,11 @@
 #include <vector>
 
 #include "base/fields.h"
+#include "chat/tools.h"
 
 namespace giveway::chat {
+
+constexpr std::size_t kMostMessages = 16'384;
 
 struct Message {
   std::string role;  ///< system, user, assistant or tool
@@ -13,19 +16,38 @@ struct Message {
   /// What templates read beside those: name, tool_calls, tool_call_id and reasoning_content.
   Json extras = Json::object();
   bool trained = true;  ///< For an assistant's turn in a training row.
+
+  void add_call(const std::string& id, const std::string& name, Json arguments);
+  /// `function` has the name, and the arguments as JSON or as its text.
+  void add_call(const std::string& id, const Fields& function);
+  /// Each has `id`, and `name` and `arguments` under `function`.
+  Json calls() const { return extras.value("tool_calls", Json::array()); }
 };
 
 /// What every wire dialect and every form of training row comes down to.
 struct Conversation {
   std::vector<Message> messages;
-  Json tools;      ///< Null, or an array that is not empty.
+  std::vector<Tool> tools;
   Json variables;  ///< Null, or more variables for the template.
+  /// The reply goes on from the last message, which is the assistant's.
+  bool continues = false;
+
+  /// Turns thinking on or off, unless the template's own variable already says.
+  void set_thinking(bool on);
+  /// For OpenAI's `reasoning_effort`.
+  void set_effort(const std::string& effort);
 };
+
+/// A string, or the text parts of an array with a line break between them. Other parts are refused by name.
+std::string read_text(const Fields& holder, std::string_view key);
+
+/// A message's role, with `developer` as `system`.
+std::string read_role(const Fields& message);
 
 /// Reads the array `key` of messages in OpenAI's form.
 std::vector<Message> read_messages(const Fields& holder, std::string_view key);
 
-/// Reads `messages`, `tools` and `chat_template_kwargs`.
+/// Reads `messages`, `tools`, `reasoning_effort`, `continue_final_message` and `chat_template_kwargs`.
 Conversation read_conversation(const Fields& holder);
 
 }  // namespace giveway::chat

@@ -3,11 +3,18 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/strings.h"
+#include "chat/reply_grammar.h"
+#include "chat/tool_turns.h"
 
 namespace giveway::chat {
 namespace {
 
 constexpr const char* kProbe = "probe_7f3a";
+
+bool forbids_thinking(const Conversation& conversation) {
+  return conversation.variables.contains("enable_thinking") && conversation.variables["enable_thinking"] == false;
+}
 
 }  // namespace
 
@@ -17,29 +24,65 @@ Prompter::Prompter(text::Tokenizer tokenizer, const std::optional<std::string>& 
   template_.emplace(*template_source);
   const Message system{"system", kProbe};
   const Message user{"user", "a"};
-  const Json call = {
-      {"id", "123456789"}, {"type", "function"}, {"function", {{"name", kProbe}, {"arguments", Json::object()}}}};
-  shows_leading_system_ = shows_probe({{system, user}});
-  shows_later_system_ = shows_probe({{user, {"assistant", "b"}, system, user}});
-  shows_tool_calls_ = shows_probe({{user, {"assistant", "", {{"tool_calls", Json::array({call})}}}}});
+  const auto shows = [&](const Conversation& conversation) {
+    return probe(conversation).find(kProbe) != std::string::npos;
+  };
+  shows_leading_system_ = shows({{system, user}});
+  shows_later_system_ = shows({{user, {"assistant", "b"}, system, user}});
+  thinks_ =
+      template_source->find(kThinkEndTag) != std::string::npos || template_source->find(kThinkTag) != std::string::npos;
+
+  Message caller{"assistant", ""};
+  caller.add_call("123456789", kProbe, {{"a", 1}});
+  const Json function = {{"name", kProbe}};
+  if (shows({{user}, {read_function(Fields(function))}}))
+    call_format_ = call_format_in(probe({{user, caller}}), kProbe);
 }
 
-bool Prompter::shows_probe(const Conversation& conversation) const {
+/// Empty if the template refuses.
+std::string Prompter::probe(const Conversation& conversation) const {
   try {
-    return render_as_given(conversation, false).find(kProbe) != std::string::npos;
+    return render_as_given(conversation, false);
   } catch (const Error&) {
-    return false;
+    return {};
   }
 }
 
 std::string Prompter::render(const Conversation& conversation, bool open) const {
-  const bool calls = std::ranges::any_of(conversation.messages,
-                                         [](const Message& message) { return message.extras.contains("tool_calls"); });
-  if (template_ && !shows_tool_calls_ && (calls || !conversation.tools.is_null())) {
-    refuse("The model's chat template cannot render '{}'. Use a model that can, or --chat-template-file.",
-           calls ? "tool_calls" : "tools");
+  if (conversation.continues) {
+    Conversation before = conversation;
+    before.messages.pop_back();
+    before.continues = false;
+    before.variables["enable_thinking"] = false;
+    return render(before, true) + tokenizer_.as_text(conversation.messages.back().content);
   }
-  return render_as_given({with_system_placed(conversation.messages), conversation.tools, conversation.variables}, open);
+  Conversation fitted = fit_tools(conversation, call_format_);
+  fitted.messages = with_system_placed(fitted.messages);
+  std::string text = render_as_given(fitted, open);
+  // Some templates begin every reply's thought, and have no switch.
+  if (open && thinks_ && forbids_thinking(conversation) && trim(text).ends_with(kThinkTag)) {
+    text += fmt::format("\n{}\n\n", kThinkEndTag);
+  }
+  return text;
+}
+
+Tokens Prompter::prompt(const Conversation& conversation, ReplyShape& shape) const {
+  const std::string text = render(conversation, true);
+  shape.tools = conversation.tools;
+  shape.format = call_format_;
+  shape.starts_with_space = tokenizer_.adds_space() && !conversation.continues;
+  if (thinks_ && !conversation.continues && !trim(text).ends_with(kThinkEndTag)) {
+    shape.thinking = trim(text).ends_with(kThinkTag) ? Thinking::kBegun : Thinking::kMayBegin;
+  }
+  return tokenizer_.encode(text);
+}
+
+std::shared_ptr<Constraint> Prompter::constraint(const ReplyShape& shape) const {
+  const std::optional<std::string> lark = reply_grammar(shape, tokenizer_);
+  const char* what = shape.gbnf     ? "The grammar cannot be enforced"
+                     : shape.schema ? "The schema cannot be enforced"
+                                    : "The tools' schemas cannot be enforced";
+  return lark ? grammars_.compile(tokenizer_, *lark, what) : nullptr;
 }
 
 std::vector<Message> Prompter::with_system_placed(const std::vector<Message>& messages) const {
@@ -70,7 +113,8 @@ std::string Prompter::render_as_given(const Conversation& conversation, bool ope
     messages.back().update(as_text(message.extras));
   }
   variables["messages"] = std::move(messages);
-  variables["tools"] = as_text(conversation.tools);
+  Json& tools = variables["tools"] = nullptr;
+  for (const Tool& tool : conversation.tools) tools.push_back(as_text(tool.shown));
   variables["add_generation_prompt"] = open;
   for (const auto& [name, token] :
        {std::pair("bos_token", tokenizer_.bos()), std::pair("eos_token", tokenizer_.eos())}) {

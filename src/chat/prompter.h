@@ -4,7 +4,9 @@
 #include <string>
 
 #include "chat/conversation.h"
+#include "chat/reply_shape.h"
 #include "text/chat_template.h"
+#include "text/grammar.h"
 #include "text/tokenizer.h"
 
 namespace giveway::chat {
@@ -20,11 +22,15 @@ class Prompter {
 
   /// With `open`, it ends where the assistant's next turn begins. Users' text in it is marked as text.
   std::string render(const Conversation& conversation, bool open) const;
-  Tokens prompt(const Conversation& conversation) const { return tokenizer_.encode(render(conversation, true)); }
+  /// The prompt for the assistant's reply. It fills in what the conversation and the prompt say of the reply's shape.
+  Tokens prompt(const Conversation& conversation, ReplyShape& shape) const;
+  /// Null if the reply is free. It may take some milliseconds.
+  std::shared_ptr<Constraint> constraint(const ReplyShape& shape) const;
 
  private:
   std::string render_as_given(const Conversation& conversation, bool open) const;
-  bool shows_probe(const Conversation& conversation) const;
+  std::string probe(const Conversation& conversation) const;
+
   std::vector<Message> with_system_placed(const std::vector<Message>& messages) const;
   Json as_text(const Json& value) const;
 
@@ -33,7 +39,9 @@ class Prompter {
   // What the template shows, and does not drop or refuse.
   bool shows_leading_system_ = false;
   bool shows_later_system_ = false;
-  bool shows_tool_calls_ = false;
+  bool thinks_ = false;
+  CallFormat call_format_ = CallFormat::kGeneric;
+  text::Grammars grammars_;
 };
 
 }  // namespace giveway::chat

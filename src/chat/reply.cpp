@@ -18,14 +18,13 @@ std::size_t whole_characters(std::string_view text) {
 }  // namespace
 
 std::string ReplyText::add(std::string_view bytes) {
-  if (stopped_) return {};
+  if (stop_) return {};
   held_ += bytes;
   std::size_t match = std::string::npos;
-  for (const std::string& stop : stops_) match = std::min(match, held_.find(stop));
-  if (match != std::string::npos) {
-    stopped_ = true;
-    return finish().substr(0, match);
+  for (const std::string& stop : stops_) {
+    if (held_.find(stop) < match) match = held_.find(stop_.emplace(stop));
   }
+  if (stop_) return finish().substr(0, match);
   const std::size_t whole = whole_characters(held_);
   std::size_t ready = 0;
   const auto may_begin = [&](std::string_view stop) { return stop.starts_with(std::string_view(held_).substr(ready)); };

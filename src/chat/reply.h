@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,12 +17,13 @@ class ReplyText {
   std::string add(std::string_view bytes);
   /// What was held back when the reply ended.
   std::string finish() { return std::exchange(held_, {}); }
-  bool stopped() const { return stopped_; }
+  /// The stop string that matched.
+  const std::optional<std::string>& stop() const { return stop_; }
 
  private:
   std::vector<std::string> stops_;
   std::string held_;
-  bool stopped_ = false;
+  std::optional<std::string> stop_;
 };
 
 }  // namespace giveway::chat

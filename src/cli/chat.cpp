@@ -12,7 +12,8 @@
 namespace giveway::cli {
 namespace {
 
-/// Prints the reply as it comes, and adds the exchange to `messages`. Ctrl-C cuts the reply short.
+/// Prints the reply as it comes, with any thought on stderr, and adds the exchange to `messages`. Ctrl-C cuts the reply
+/// short.
 void take_turn(const client::Server& server, const ChatOptions& options, const std::string& prompt, Json& messages) {
   Json request = {{"messages", messages}, {"stream", true}};
   request["messages"].push_back(message("user", prompt));
@@ -21,9 +22,13 @@ void take_turn(const client::Server& server, const ChatOptions& options, const s
   set_if_given(request, "max_tokens", options.max_tokens);
 
   std::string reply;
+  bool thinking = false;
   const Interrupt interrupt;
   server.stream("/v1/chat/completions", request, [&](const Json& chunk) {
+    const std::string thought = client::text_at(chunk, "choices.0.delta.reasoning_content");
     const std::string piece = client::text_at(chunk, "choices.0.delta.content");
+    thinking = thinking || !thought.empty();
+    std::cerr << client::printable(thought) << (!piece.empty() && std::exchange(thinking, false) ? "\n\n" : "");
     reply += piece;
     std::cout << client::printable(piece) << std::flush;
     return !interrupt.raised();

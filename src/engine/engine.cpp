@@ -99,27 +99,31 @@ void Engine::wake(const std::function<void()>& change) {
   inbox_changed_.notify_one();
 }
 
-sched::TurnId Engine::submit(TurnRequest request) {
-  if (request.prompt.empty()) refuse("The prompt is empty.");
-  if (std::ssize(request.prompt) > options_.context) {
-    throw Error(Fault::kInvalid,
-                fmt::format("The prompt is too long: {} tokens > {} maximum. Shorten it, or raise --ctx-size.",
-                            request.prompt.size(), options_.context),
-                "", "context_length_exceeded");
+std::vector<sched::TurnId> Engine::submit(std::vector<TurnRequest> requests) {
+  std::list<Turn> turns;
+  for (TurnRequest& request : requests) {
+    if (request.prompt.empty()) refuse("The prompt is empty.");
+    if (std::ssize(request.prompt) > options_.context) {
+      throw Error(Fault::kInvalid,
+                  fmt::format("The prompt is too long: {} tokens > {} maximum. Shorten it, or raise --ctx-size.",
+                              request.prompt.size(), options_.context),
+                  "", "context_length_exceeded");
+    }
+    turns.emplace_back(std::move(request), options_.context);
   }
-  std::list<Turn> arrival;
-  Turn& turn = arrival.emplace_back(std::move(request), options_.context);
-  sched::TurnId id = 0;
+  std::vector<sched::TurnId> ids;
   wake([&] {
-    if (std::cmp_greater_equal(serving_.size() + arrivals_.size(), options_.parallel + kQueueLimit)) {
-      throw Error(Fault::kBusy, fmt::format("The queue is full: {} turns are waiting. Try again shortly.", kQueueLimit),
+    if (std::cmp_greater(serving_.size() + arrivals_.size() + turns.size(), options_.parallel + kQueueLimit)) {
+      throw Error(Fault::kBusy, fmt::format("The queue is full: {} turns may wait. Try again shortly.", kQueueLimit),
                   "", "queue_full");
     }
-    turn.id = id = next_id_++;
-    turn.arrival = now();
-    arrivals_.splice(arrivals_.end(), arrival);
+    for (Turn& turn : turns) {
+      turn.id = ids.emplace_back(next_id_++);
+      turn.arrival = now();
+    }
+    arrivals_.splice(arrivals_.end(), turns);
   });
-  return id;
+  return ids;
 }
 
 void Engine::stop(sched::TurnId id) {

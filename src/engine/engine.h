@@ -21,8 +21,8 @@ class Engine {
   const model::Model& model() const { return model_; }
   const Options& options() const { return options_; }
 
-  /// Refuses a prompt that is empty or past the context, and any turn when the queue is full.
-  sched::TurnId submit(TurnRequest request);
+  /// Takes all or none. Refuses a prompt that is empty or past the context, and turns that the queue has no room for.
+  std::vector<sched::TurnId> submit(std::vector<TurnRequest> requests);
   /// Ends a turn within a slice. It is harmless if the turn is over.
   void stop(sched::TurnId id);
   Status status() const;

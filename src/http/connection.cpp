@@ -55,7 +55,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     complete(head_of(response) + (head_only_ ? "" : response.body));
   }
 
-  void begin_stream() {
+  void begin_stream(std::function<void()> on_quiet) {
+    on_quiet_ = std::move(on_quiet);
     Response head{.type = "text/event-stream", .headers = {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}}};
     if (chunked_) head.headers["Transfer-Encoding"] = "chunked";
     keep_open_ = keep_open_ && chunked_;
@@ -152,7 +153,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void refuse_request(int status, const std::string& message) {
     keep_open_ = false;
-    send(shared_.service.refusal(status, message));
+    send(shared_.service.refusal(request_, status, message));
   }
 
   void dispatch();
@@ -233,7 +234,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     timer_.expires_after(kKeepAlive);
     timer_.async_wait([self = shared_from_this(), stream = requests_](error_code error) {
       if (error || !self->socket_.is_open() || self->answered_ || stream != self->requests_) return;
-      if (!self->spoke_) self->write(": keep-alive\n\n");
+      if (!self->spoke_) self->on_quiet_ ? self->on_quiet_() : self->write(": keep-alive\n\n");
       self->keep_alive();
     });
   }
@@ -269,6 +270,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::shared_ptr<const File> file_;
   std::uint64_t file_sent_ = 0;
   std::function<void()> on_leave_;
+  std::function<void()> on_quiet_;
   bool chunked_ = true;
   bool head_only_ = false;
   bool keep_open_ = false;
@@ -286,7 +288,9 @@ class Call : public Exchange {
 
   Request& request() override { return request_; }
   void send(Response response) override { relay(&Connection::send, std::move(response)); }
-  void begin_stream() override { relay(&Connection::begin_stream); }
+  void begin_stream(std::function<void()> keep_alive) override {
+    relay(&Connection::begin_stream, std::move(keep_alive));
+  }
   void write(std::string text) override { relay(&Connection::write, std::move(text)); }
   void end_stream() override { relay(&Connection::end_stream); }
   void on_leave(std::function<void()> callback) override { relay(&Connection::on_leave, std::move(callback)); }
@@ -313,7 +317,7 @@ void Connection::dispatch() {
     try {
       if (spool) decode_form(*spool, call->request());
     } catch (const Error& error) {
-      return call->send(service.refusal(400, error.what()));
+      return call->send(service.refusal(call->request(), 400, error.what()));
     }
     service.handle(call);
   });

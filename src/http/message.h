@@ -55,8 +55,9 @@ class Exchange {
 
   virtual Request& request() = 0;
   virtual void send(Response response) = 0;
-  /// Server-sent events. A comment keeps the stream alive whenever it has been quiet for a while.
-  virtual void begin_stream() = 0;
+  /// Server-sent events. Whenever the stream has been quiet for a while, `keep_alive` runs on the network's thread.
+  /// Without one, a comment is sent.
+  virtual void begin_stream(std::function<void()> keep_alive) = 0;
   virtual void write(std::string text) = 0;
   virtual void end_stream() = 0;
   /// Calls `callback` if the client leaves before the answer is complete, or has left.
@@ -75,7 +76,7 @@ class Service {
   /// Runs on a worker.
   virtual void handle(const std::shared_ptr<Exchange>& exchange) = 0;
   /// The answer to a request that is not sound HTTP.
-  virtual Response refusal(int status, const std::string& message) = 0;
+  virtual Response refusal(const Request& request, int status, const std::string& message) = 0;
 };
 
 }  // namespace giveway::http

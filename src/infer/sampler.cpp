@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -35,6 +36,18 @@ float largest(std::span<const float> values) {
   if (!std::isfinite(top))
     fail("The model's output is not finite. Its weights, or its adapter's, are damaged or have diverged.");
   return top;
+}
+
+void keep_only(std::span<const std::uint32_t> allowed, std::span<float> logits) {
+  constexpr float kNever = -std::numeric_limits<float>::infinity();
+  for (std::size_t word = 0; 32 * word < logits.size(); ++word) {
+    const std::span<float> run = logits.subspan(32 * word, std::min<std::size_t>(32, logits.size() - 32 * word));
+    std::uint32_t banned = word < allowed.size() ? ~allowed[word] : UINT32_MAX;
+    if (banned == UINT32_MAX) std::ranges::fill(run, kNever);
+    for (; banned != UINT32_MAX && banned != 0; banned &= banned - 1) {
+      if (const std::size_t bit = std::countr_zero(banned); bit < run.size()) run[bit] = kNever;
+    }
+  }
 }
 
 double total_weight(std::span<const Candidate> candidates) {
@@ -84,6 +97,7 @@ Choice Sampler::pick(std::span<float> logits) {
   const Token token = settings_.temperature > 0 ? draw(logits, top)
                                                 : static_cast<Token>(std::ranges::find(logits, top) - logits.begin());
   ++counts_[token];
+  if (settings_.constraint) settings_.constraint->accept(token);
   return settings_.top_logprobs ? score(raw, token, *settings_.top_logprobs) : Choice{.token = token};
 }
 
@@ -94,6 +108,7 @@ void Sampler::adjust(std::span<float> logits) const {
     logit -= settings_.presence_penalty + settings_.frequency_penalty * static_cast<float>(count);
   }
   for (const auto& [token, bias] : settings_.logit_bias) logits[token] += bias;
+  if (settings_.constraint) keep_only(settings_.constraint->allowed(), logits);
 }
 
 Token Sampler::draw(std::span<const float> logits, float top) {

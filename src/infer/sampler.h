@@ -6,7 +6,7 @@
 #include <random>
 #include <span>
 
-#include "base/token.h"
+#include "base/constraint.h"
 
 namespace giveway::infer {
 
@@ -22,6 +22,7 @@ struct Sampling {
   std::uint64_t seed = 0;
   /// If set, each token comes with its log-probability and this many of the likeliest.
   std::optional<int> top_logprobs;
+  std::shared_ptr<Constraint> constraint;  ///< This turn's own, or null.
 };
 
 struct Scored {

@@ -36,9 +36,9 @@ Conversation opening(const Fields& row) {
   if (const std::string system = optional_text(row, "system"); !system.empty())
     conversation.messages.push_back({"system", system});
   if (const Json* tools = row.find("tools"); tools && *tools != "") {
-    conversation.tools = tools->is_string() ? parse_json(tools->get<std::string>(), "'tools'") : *tools;
-    if (!conversation.tools.is_array()) row.reject("tools", "must be an array");
-    if (conversation.tools.empty()) conversation.tools = nullptr;
+    const Json list = tools->is_string() ? parse_json(tools->get<std::string>(), "'tools'") : *tools;
+    if (!list.is_array()) row.reject("tools", "must be an array");
+    conversation.tools = chat::read_tools(list, "tools");
   }
   return conversation;
 }
@@ -52,9 +52,9 @@ Message sharegpt_turn(const Fields& turn) {
     turn.reject("from", fmt::format("is '{}', but must be human, gpt, system, function_call or observation", from));
   Message message{roles.at(from), optional_text(turn, "value")};
   if (from == "function_call") {
-    const Json call = {{"type", "function"},
-                       {"function", parse_json(std::exchange(message.content, {}), "'" + turn.path("value") + "'")}};
-    message.extras["tool_calls"] = Json::array({call});
+    const Json calls = parse_json(std::exchange(message.content, {}), "'" + turn.path("value") + "'");
+    const Json list = calls.is_array() ? calls : Json::array({calls});
+    for (const Fields& call : objects_of(list, turn.path("value"))) message.add_call("", call);
   }
   message.trained = turn.integer("weight", 0, 1).value_or(1) == 1 && turn.boolean("train").value_or(true);
   return message;

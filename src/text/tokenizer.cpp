@@ -86,9 +86,7 @@ void Tokenizer::load(std::string_view json) {
     if (added.special) guarded_.push_back(spelling);
   }
   for (const std::string& spelling : guarded_) starts_guarded_.set(static_cast<unsigned char>(spelling.front()));
-  for (const char* spelling : kUsualEnds) {
-    if (const std::optional<Token> token = spelled(spelling); token && is_control(*token)) add_end_token(token);
-  }
+  for (const char* spelling : kUsualEnds) add_end_token(control_token(spelling));
   adds_space_ = decode(encode("a")) == " a";
 }
 
@@ -133,6 +131,13 @@ std::optional<Token> Tokenizer::spelled(std::string_view spelling) const {
   const auto found = std::ranges::find(bytes_, spelling);
   return spelling.empty() || found == bytes_.end() ? std::nullopt
                                                    : std::optional(static_cast<Token>(found - bytes_.begin()));
+}
+
+std::optional<Token> Tokenizer::control_token(std::string_view spelling) const {
+  for (Token token = 0; token < size(); ++token) {
+    if (control_[token] && bytes_[token] == spelling) return token;
+  }
+  return std::nullopt;
 }
 
 void Tokenizer::add_end_token(std::optional<Token> token) {

@@ -37,6 +37,7 @@ class Tokenizer {
   std::string_view bytes(Token token) const { return token < size() ? bytes_[token] : std::string_view(); }
   std::string decode(const Tokens& tokens) const;
   bool is_control(Token token) const { return token < size() && control_[token]; }
+  std::optional<Token> control_token(std::string_view spelling) const;
   /// Whether encode() puts a space before the text, which a reply's first token then carries.
   bool adds_space() const { return adds_space_; }
 

@@ -9,6 +9,7 @@ from transformers import AutoTokenizer
 
 import tiny
 import to_gguf
+from agents import MARKERS
 from harness import BUILD, ROOT, Server, environment
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -17,6 +18,14 @@ REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     return tiny.write_model(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def marked_model(tmp_path_factory):
+    """The markers of thoughts and calls are among its control tokens."""
+    folder = tiny.write_model(tmp_path_factory.mktemp("marked") / "tiny")
+    tiny.write_tokenizer(folder, MARKERS)
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -55,6 +64,15 @@ def serve(tmp_path):
     yield start
     for each in servers:
         each.stop()
+
+
+@pytest.fixture
+def serve_template(serve, tmp_path):
+    def start(model, source, *flags):
+        (tmp_path / "template.jinja").write_text(source)
+        return serve(model, "--chat-template-file", tmp_path / "template.jinja", *flags)
+
+    return start
 
 
 @pytest.fixture

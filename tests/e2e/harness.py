@@ -7,7 +7,9 @@ import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event, Thread
 
+import anthropic
 import httpx
 import openai
 
@@ -60,6 +62,7 @@ class Server:
             base_url=self.url, timeout=600, trust_env=False, limits=httpx.Limits(max_connections=400)
         )
         self.openai = openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0)
+        self.anthropic = anthropic.Anthropic(base_url=self.url, api_key="none", max_retries=0)
 
     def _listening(self):
         assert self.process.poll() is None, self.log.read_text()
@@ -109,8 +112,6 @@ class Server:
     @contextmanager
     def busy(self, streams=1):
         """Streams decode for the length of the block."""
-        from threading import Event, Thread
-
         over = Event()
 
         def decode(seed):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import tiny
+from agents import CALLS, template
 from harness import JOBS, jsonl, refusal
 
 PAIRS = [('ba, "de"', "ki\nlo"), ("mu; é\u2028", "42")]
@@ -76,10 +77,9 @@ def test_the_loss_covers_each_trained_turn_and_its_end(shared_server):
     assert report["expected_s"] > 0 < report["memory_mib"]
 
 
-def test_a_template_that_rewrites_the_past_and_writes_bos(serve, tiny_model, tmp_path):
+def test_a_template_that_rewrites_the_past_and_writes_bos(serve_template, tiny_model):
     source = "{{ bos_token }}" + tiny.CHATML.replace("message['content']", "(message.content if loop.last else '-')")
-    (tmp_path / "template").write_text(source)
-    report = serve(tiny_model, "--chat-template-file", tmp_path / "template").report([{"messages": turns(*"abcd")}])
+    report = serve_template(tiny_model, source).report([{"messages": turns(*"abcd")}])
     assert parts(report, False)[0].count("<|endoftext|>") == 1
     assert report["trained_tokens"] == 4
 
@@ -96,20 +96,28 @@ def test_rows_that_do_not_fit(shared_server):
     assert "limit of 40 tokens" in shared_server.failure(rows[2:], max_seq_len=40, fit="skip")
 
 
-def test_tool_calls_train_where_the_template_renders_them(serve, shared_server, tiny_model, tmp_path):
+def test_tool_calls_train_in_the_format_that_serving_reads(serve_template, shared_server, tiny_model):
     call = {"id": "1", "type": "function", "function": {"name": "fly", "arguments": '{"to":1}'}}
-    rows = [{"messages": [*turns("a"), {"role": "assistant", "tool_calls": [call]}], "tools": [{"name": "fly"}]}]
-    assert "line 1: The model's chat template cannot render" in shared_server.failure(rows)
-    calls = "(message.tool_calls[0].function | tojson if message.tool_calls else message.content)"
-    (tmp_path / "template").write_text(tiny.CHATML.replace("message['content']", calls))
-    report = serve(tiny_model, "--chat-template-file", tmp_path / "template").report(rows)
-    assert parts(report, True) == ['{"name": "fly", "arguments": {"to": 1}}<|im_end|>']
+    row = {"messages": [*turns("a"), {"role": "assistant", "tool_calls": [call]}], "tools": [{"name": "fly"}]}
+    sharegpt = [{"from": "human", "value": "a"}, {"from": "function_call", "value": json.dumps(call["function"])}]
+    for each in (row, {"conversations": sharegpt, "tools": json.dumps(row["tools"])}):
+        wanted = '<tool_call>\n{"name": "fly", "arguments": {"to": 1}}\n</tool_call><|im_end|>'
+        assert parts(shared_server.report([each]), True) == [wanted]
+    report = serve_template(tiny_model, template(CALLS["llama3"])).report([row])
+    assert parts(report, True) == ['{"name": "fly", "parameters": {"to": 1}}<|im_end|>']
+
+    name = shared_server.train([row], epochs=120, learning_rate=0.005)["fine_tuned_model"]
+    reply = shared_server.post(
+        "/v1/chat/completions", model=name, messages=turns("a"), tools=row["tools"], temperature=0, max_tokens=99
+    )
+    assert reply["choices"][0]["message"]["tool_calls"][0]["function"] == {"name": "fly", "arguments": '{"to": 1}'}
 
 
 @pytest.mark.parametrize(
     ("name", "rows"),
     [
         ("alpaca_form_identity.json", 91),
+        ("drone_training.jsonl", 103),
         ("gsm8k_chat_validation.jsonl", 50),
         ("orca_dpo_validation.jsonl", 284),
         ("sharegpt_dummy_conversation.json", 500),

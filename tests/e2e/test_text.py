@@ -12,14 +12,9 @@ FEATURES = """{{ bos_token }}
   {% if message.role == 'tool' %}{% continue %}{% endif %}
   {% generation %}[{{ message.role.upper() }}] {{ message.content.strip().split(' ') | tojson }}{% endgeneration %}
 
-  {% for call in message.tool_calls or [] %}{{ call.function | tojson(indent=2) }}{% endfor %}
+  {% for call in message.tool_calls or [] %}<tool_call>{{ call.function | tojson(indent=2) }}{% endfor %}
 {% endfor %}
 {{ tools | tojson }} {{ {'z': 1.0, 'a': none} | tojson }} {{ strftime_now('%Y') }}"""
-
-
-def with_template(serve, model, tmp_path, source):
-    (tmp_path / "template.jinja").write_text(source)
-    return serve(model, "--chat-template-file", tmp_path / "template.jinja")
 
 
 def test_tokens_from_both_kinds_of_file(serve, tiny_model, tiny_gguf, tiny_tokenizer):
@@ -38,11 +33,11 @@ def test_public_vocabularies(probe, public_data, name):
     assert [each["tokens"] for each in probe("tokens", path, input=texts)] == wanted
 
 
-def test_a_template_renders_as_in_transformers(serve, tiny_model, tiny_tokenizer, tmp_path):
+def test_a_template_renders_as_in_transformers(serve_template, tiny_model, tiny_tokenizer):
     call = {"type": "function", "function": {"name": "f", "arguments": {"b": "<é>", "a": [1, 2.5]}}}
     messages = [{"role": "user", "content": " it's <b> "}, {"role": "assistant", "content": "", "tool_calls": [call]}]
     tools = [{"type": "function", "function": {"name": "f", "description": "a & b"}}]
-    ours = with_template(serve, tiny_model, tmp_path, FEATURES).post("/apply-template", messages=messages, tools=tools)
+    ours = serve_template(tiny_model, FEATURES).post("/apply-template", messages=messages, tools=tools)
     wanted = tiny_tokenizer.apply_chat_template(messages, tools=tools, chat_template=FEATURES, tokenize=False)
     assert ours["prompt"] == wanted
 
@@ -70,9 +65,9 @@ def test_every_form_of_content_and_system_message(shared_server):
     assert shared_server.post("/apply-template", messages=messages)["prompt"] == wanted
 
 
-def test_system_messages_fold_where_a_template_insists(serve, tiny_model, tmp_path):
+def test_system_messages_fold_where_a_template_insists(serve_template, tiny_model):
     source = """{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no') }}{% endif %}[{{ m.content }}]{% endfor %}"""  # noqa: E501
-    server = with_template(serve, tiny_model, tmp_path, source)
+    server = serve_template(tiny_model, source)
     assert server.post("/apply-template", messages=[{"role": "system", "content": "a"}, USER])["prompt"] == "[a\n\nba]"
 
 
@@ -83,7 +78,7 @@ def test_system_messages_fold_where_a_template_insists(serve, tiny_model, tmp_pa
         "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
     ],
 )
-def test_a_template_that_never_ends_is_stopped(serve, tiny_model, tmp_path, source):
-    server = with_template(serve, tiny_model, tmp_path, source)
+def test_a_template_that_never_ends_is_stopped(serve_template, tiny_model, source):
+    server = serve_template(tiny_model, source)
     assert "template" in refusal(server.http.post("/v1/chat/completions", json={"messages": [USER]}))
     assert len(server.answer("ba")) == 8

@@ -6,10 +6,10 @@ import openai
 import pytest
 
 import tiny
+from agents import RECEIPT
 from harness import refusal
 
 ASK = {"model": "tiny", "messages": [{"role": "user", "content": "ba de"}], "max_tokens": 60}
-RECEIPT = {"queued_ms", "boundaries_missed", "gave_way", "gave_way_ms", "lost_to_training_ms", "slowdown_ppm"}
 
 
 def raw(server, request):
@@ -72,7 +72,7 @@ def test_the_context_is_never_cut_in_silence(serve, tiny_model):
         ({"priority": "high"}, "priority"),
         ({"stop": [1]}, "stop"),
         ({"logit_bias": {"9999": 1}}, "9999"),
-        ({"n": 2}, "'n'"),
+        ({"n": 129}, "'n'"),
         ({"tools": [{"type": "function"}]}, "tools"),
     ],
 )

@@ -37,13 +37,13 @@ def chat_rows(count, seed=0, length=8):
     return [chat_row(words(length + i % 5, seed + i), words(length + i % 7, -1 - seed - i)) for i in range(count)]
 
 
-def write_tokenizer(folder):
+def write_tokenizer(folder, control_tokens=()):
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         vocab_size=VOCABULARY,
-        special_tokens=["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
+        special_tokens=["<|endoftext|>", "<|im_start|>", "<|im_end|>", *control_tokens],
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )

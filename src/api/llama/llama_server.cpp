@@ -1,6 +1,6 @@
 #include "api/llama/train_dir.h"
 #include "api/routes.h"
-#include "api/turn_request.h"
+#include "api/turns/request.h"
 #include "api/wire.h"
 
 namespace giveway::api {

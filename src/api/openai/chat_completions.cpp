@@ -1,29 +1,70 @@
 #include "api/openai/writer.h"
 #include "api/routes.h"
+#include "api/turns/shape_fields.h"
 #include "api/wire.h"
+#include "base/strings.h"
 
 namespace giveway::api {
 namespace {
 
+using chat::Part;
+
+/// Spells one choice's parts as the fields of a message, or of deltas that join to it.
+class Speller {
+ public:
+  Json spell(const chat::Parts& parts, bool indexed) {
+    Json fields = Json::object();
+    for (const Part& part : parts) {
+      if (part.kind == Part::kText || part.kind == Part::kThought) {
+        const char* key = part.kind == Part::kText ? "content" : "reasoning_content";
+        fields[key] = fields.value(key, "") + part.text;
+      } else {
+        add_to_calls(part, indexed, fields["tool_calls"]);
+      }
+    }
+    return fields;
+  }
+
+ private:
+  void add_to_calls(const Part& part, bool indexed, Json& calls) {
+    if (part.begins_call()) {
+      ++calls_;
+      freeform_ = part.kind == Part::kFreeformCall;
+    }
+    if (part.begins_call() || calls.empty()) calls.push_back(indexed ? Json({{"index", calls_ - 1}}) : Json::object());
+    const char* type = freeform_ ? "custom" : "function";
+    if (part.begins_call())
+      calls.back().update({{"id", random_id("call_")}, {"type", type}, {type, {{"name", part.text}}}});
+    calls.back()[type][freeform_ ? "input" : "arguments"] = part.begins_call() ? "" : part.text;
+  }
+
+  int calls_ = 0;
+  bool freeform_ = false;
+};
+
 class ChatWriter : public OpenAiWriter {
  public:
-  ChatWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const Turn& turn,
+  ChatWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const std::vector<Turn>& turns,
              const text::Tokenizer& tokenizer)
-      : OpenAiWriter({"chatcmpl-", "chat.completion", "chat.completion.chunk"}, exchange, body, turn.model),
+      : OpenAiWriter({"chatcmpl-", "chat.completion", "chat.completion.chunk"}, exchange, body, turns),
         tokenizer_(tokenizer),
-        scored_(turn.request.sampling.top_logprobs.has_value()) {}
+        scored_(turns.front().request.sampling.top_logprobs.has_value()),
+        spellers_(turns.size()) {}
 
  private:
   Json opening() override { return {{"delta", {{"role", "assistant"}, {"content", ""}}}, {"logprobs", nullptr}}; }
 
-  Json chunk(const Piece& piece) override {
-    return {{"delta", piece.text.empty() ? Json::object() : Json({{"content", piece.text}})},
+  Json chunk(int choice, const Piece& piece) override {
+    return {{"delta", spellers_[choice].spell(piece.parts, true)},
             {"logprobs", piece.tokens.empty() ? Json() : logprobs(piece)}};
   }
 
-  Json whole(const Piece& piece) override {
-    return {{"message", {{"role", "assistant"}, {"content", piece.text}, {"refusal", nullptr}}},
-            {"logprobs", logprobs(piece)}};
+  Json whole(int choice, const Piece& piece) override {
+    const Json fields = spellers_[choice].spell(piece.parts, false);
+    Json message = {
+        {"role", "assistant"}, {"content", fields.contains("tool_calls") ? Json() : Json("")}, {"refusal", nullptr}};
+    message.update(fields);
+    return {{"message", message}, {"logprobs", logprobs(piece)}};
   }
 
   Json logprobs(const Piece& piece) const {
@@ -43,19 +84,8 @@ class ChatWriter : public OpenAiWriter {
 
   const text::Tokenizer& tokenizer_;
   bool scored_;
+  std::vector<Speller> spellers_;
 };
-
-/// To ignore these would give an answer that looks right and is not what was asked for.
-void refuse_unsupported(const Fields& body) {
-  const Json* tools = body.array("tools");
-  if (tools && !tools->empty() && body.json().value("tool_choice", Json()) != "none")
-    body.reject("tools", "is not supported: replies are plain text");
-  if (body.object("response_format").string("type").value_or("text") != "text")
-    body.reject("response_format", "is not supported: replies are plain text");
-  for (const char* key : {"grammar", "json_schema"}) {
-    if (body.has(key) && *body.find(key) != "") body.reject(key, "is not supported: replies are plain text");
-  }
-}
 
 }  // namespace
 
@@ -63,15 +93,21 @@ void add_chat_completions(http::Router& router, const Context& context) {
   router.add("POST", "/v1/chat/completions", [&context](const std::shared_ptr<http::Exchange>& exchange) {
     const Json json = body_of(exchange->request());
     const Fields body(json);
-    const chat::Prompter& prompter = context.workshop.prompter;
-    refuse_unsupported(body);
+    // To ignore it would give an answer that looks right and is not what was asked for.
+    if (!body.objects("functions").empty()) body.reject("functions", "is not supported. Send them as 'tools'");
     Turn turn = read_turn(context, exchange->request(), body);
     const int likeliest = body.integer("top_logprobs", 0, 20).value_or(0);
     if (body.boolean("logprobs").value_or(likeliest > 0)) turn.request.sampling.top_logprobs = likeliest;
-    turn.request.prompt = prompter.prompt(chat::read_conversation(body));
-    turn.starts_text = true;
-    auto writer = std::make_unique<ChatWriter>(exchange, body, turn, prompter.tokenizer());
-    start_turn(context, exchange, std::move(turn), std::move(writer));
+    const chat::Conversation conversation = chat::read_conversation(body);
+    chat::ReplyShape shape;
+    read_tool_choice(body, shape);
+    check_tool_choice(body, conversation.tools, shape);
+    read_answer_shape(body, shape);
+    set_conversation(context, turn, conversation, std::move(shape));
+    std::vector<Turn> turns;
+    add_choices(turn, read_choices(body), turns);
+    auto writer = std::make_shared<ChatWriter>(exchange, body, turns, context.workshop.prompter.tokenizer());
+    start_turns(context, exchange, std::move(turns), std::move(writer));
   });
 }
 

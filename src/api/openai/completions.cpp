@@ -2,7 +2,9 @@
 
 #include "api/openai/writer.h"
 #include "api/routes.h"
+#include "api/turns/shape_fields.h"
 #include "api/wire.h"
+#include "base/error.h"
 
 namespace giveway::api {
 namespace {
@@ -11,62 +13,77 @@ constexpr int kUsualMaxTokens = 16;
 
 class CompletionWriter : public OpenAiWriter {
  public:
-  CompletionWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const Turn& turn,
+  CompletionWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const std::vector<Turn>& turns,
                    const text::Tokenizer& tokenizer, bool echo)
-      : OpenAiWriter({"cmpl-", "text_completion", "text_completion"}, exchange, body, turn.model),
+      : OpenAiWriter({"cmpl-", "text_completion", "text_completion"}, exchange, body, turns),
         tokenizer_(tokenizer),
-        scored_(turn.request.sampling.top_logprobs.has_value()),
-        echo_(echo ? turn.request.prompt : Tokens()) {}
+        scored_(turns.front().request.sampling.top_logprobs.has_value()) {
+    for (const Turn& turn : turns) places_.push_back({echo ? turn.request.prompt : Tokens()});
+  }
 
  private:
-  Json whole(const Piece& piece) override { return chunk(piece); }
+  /// How far one choice has got.
+  struct Place {
+    Tokens echo;                ///< Until it has been sent.
+    std::ptrdiff_t offset = 0;  ///< In characters.
+  };
 
-  Json chunk(const Piece& piece) override {
-    const Tokens echo = std::exchange(echo_, {});
+  Json whole(int choice, const Piece& piece) override { return chunk(choice, piece); }
+
+  Json chunk(int choice, const Piece& piece) override {
+    Place& place = places_[choice];
+    const Tokens echo = std::exchange(place.echo, {});
     Json logprobs;
     if (scored_) {
       for (const char* key : {"tokens", "token_logprobs", "top_logprobs", "text_offset"}) logprobs[key] = Json::array();
-      if (!echo.empty()) add_token(echo.front(), nullptr, logprobs);  // Nothing predicts the first token.
-      for (const auto* choices : {&piece.prompt_scores, &piece.tokens}) {
-        for (const infer::Choice& choice : *choices) add_token(choice.token, &choice, logprobs);
+      if (!echo.empty()) add_token(echo.front(), nullptr, place, logprobs);  // Nothing predicts the first token.
+      for (const auto* picks : {&piece.prompt_scores, &piece.tokens}) {
+        for (const infer::Choice& pick : *picks) add_token(pick.token, &pick, place, logprobs);
       }
     }
-    return {{"text", tokenizer_.decode(echo) + piece.text}, {"logprobs", logprobs}};
+    std::string text = tokenizer_.decode(echo);
+    for (const chat::Part& part : piece.parts) text += part.text;
+    return {{"text", text}, {"logprobs", logprobs}};
   }
 
-  void add_token(Token token, const infer::Choice* choice, Json& logprobs) {
+  void add_token(Token token, const infer::Choice* pick, Place& place, Json& logprobs) const {
     const std::string_view bytes = tokenizer_.bytes(token);
     Json likeliest;
-    if (choice) {
+    if (pick) {
       likeliest = Json::object();
-      for (const infer::Scored& other : choice->likeliest)
+      for (const infer::Scored& other : pick->likeliest)
         likeliest.emplace(std::string(tokenizer_.bytes(other.token)), other.logprob);
-      likeliest.emplace(std::string(bytes), choice->logprob);
+      likeliest.emplace(std::string(bytes), pick->logprob);
     }
     logprobs["tokens"].push_back(bytes);
-    logprobs["token_logprobs"].push_back(choice ? Json(choice->logprob) : Json());
+    logprobs["token_logprobs"].push_back(pick ? Json(pick->logprob) : Json());
     logprobs["top_logprobs"].push_back(likeliest);
-    logprobs["text_offset"].push_back(offset_);
-    offset_ += std::ranges::count_if(bytes, [](char byte) { return (byte & 0xC0) != 0x80; });
+    logprobs["text_offset"].push_back(place.offset);
+    place.offset += std::ranges::count_if(bytes, [](char byte) { return (byte & 0xC0) != 0x80; });
   }
 
   const text::Tokenizer& tokenizer_;
   bool scored_;
-  Tokens echo_;                ///< Until it has been sent.
-  std::ptrdiff_t offset_ = 0;  ///< In characters.
+  std::vector<Place> places_;
 };
 
 /// The prompt is the caller's own template, so the control tokens that it spells count.
-Tokens read_prompt(const Context& context, const Fields& body) {
-  const Json* prompt = body.find("prompt");
-  if (prompt && prompt->is_array() && !prompt->empty() && !prompt->front().is_number()) {
-    if (prompt->size() > 1)
-      body.reject("prompt", "must be one text or one array of tokens. Send a request for each prompt");
-    prompt = &prompt->front();
-  }
+Tokens read_prompt(const Context& context, const Fields& body, const Json* prompt) {
   if (prompt && prompt->is_array()) return read_tokens(context, body, "prompt", *prompt);
-  if (!prompt || !prompt->is_string()) body.reject("prompt", "must be a string or an array of tokens");
+  if (!prompt || !prompt->is_string())
+    body.reject("prompt", "must be a string or an array of tokens, or an array of those");
   return context.workshop.prompter.tokenizer().encode_document(prompt->get_ref<const std::string&>());
+}
+
+std::vector<Tokens> read_prompts(const Context& context, const Fields& body) {
+  const Json* given = body.find("prompt");
+  if (!given || !given->is_array() || given->empty() || given->front().is_number())
+    return {read_prompt(context, body, given)};
+  if (std::ssize(*given) * read_choices(body) > kMostChoices)
+    body.reject("prompt", fmt::format("asks for more than {} replies, with 'n'", kMostChoices));
+  std::vector<Tokens> prompts;
+  for (const Json& prompt : *given) prompts.push_back(read_prompt(context, body, &prompt));
+  return prompts;
 }
 
 }  // namespace
@@ -81,9 +98,17 @@ void add_completions(http::Router& router, const Context& context) {
     if (!body.has("max_tokens") && !turn.request.max_tokens) turn.request.max_tokens = kUsualMaxTokens;
     turn.request.sampling.top_logprobs = body.integer("logprobs", 0, 20);
     turn.request.score_prompt = echo && turn.request.sampling.top_logprobs;
-    turn.request.prompt = read_prompt(context, body);
-    auto writer = std::make_unique<CompletionWriter>(exchange, body, turn, context.workshop.prompter.tokenizer(), echo);
-    start_turn(context, exchange, std::move(turn), std::move(writer));
+    chat::ReplyShape shape;
+    read_answer_shape(body, shape);
+    set_shape(context, turn, std::move(shape));
+    std::vector<Turn> turns;
+    for (Tokens& prompt : read_prompts(context, body)) {
+      turn.request.prompt = std::move(prompt);
+      add_choices(turn, read_choices(body), turns);
+    }
+    auto writer =
+        std::make_shared<CompletionWriter>(exchange, body, turns, context.workshop.prompter.tokenizer(), echo);
+    start_turns(context, exchange, std::move(turns), std::move(writer));
   });
 }
 

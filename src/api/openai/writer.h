@@ -1,8 +1,6 @@
 #pragma once
 
-#include <optional>
-
-#include "api/turn_relay.h"
+#include "api/turns/relay.h"
 
 namespace giveway::api {
 
@@ -15,29 +13,35 @@ class OpenAiWriter : public ReplyWriter {
     const char* chunk_object;
   };
 
-  OpenAiWriter(Kind kind, std::shared_ptr<http::Exchange> exchange, const Fields& body, const std::string& model);
+  /// The turns of one prompt are neighbours, and `n` of them share it.
+  OpenAiWriter(Kind kind, std::shared_ptr<http::Exchange> exchange, const Fields& body, const std::vector<Turn>& turns);
 
   void begin() override;
-  void add(const Piece& piece) override;
-  void end(const Ending& ending) override;
-  void fail(const std::string& message) override;
+  void add(int choice, const Piece& piece) override;
+  void end(int choice, const Ending& ending) override;
+  void fail(const Failure& failure) override;
 
  protected:
   // A choice's fields, less its index and finish_reason: in a stream's first chunk, if it has one before the first
   // token; in a later chunk; and in a whole reply.
   virtual Json opening() { return nullptr; }
-  virtual Json chunk(const Piece& piece) = 0;
-  virtual Json whole(const Piece& piece) = 0;
+  virtual Json chunk(int choice, const Piece& piece) = 0;
+  virtual Json whole(int choice, const Piece& piece) = 0;
 
  private:
-  Json with_choice(const Json& fields, const Json& finish_reason) const;
-  void emit(const Json& event) const;
+  Json usage() const;
+  void emit(const Json& choice, const Json& beside = Json::object()) const;
 
   std::shared_ptr<http::Exchange> exchange_;
   bool stream_;
   bool usage_chunk_;
+  int per_prompt_;
   Json envelope_;
-  Piece reply_;
+  std::vector<Piece> replies_;
+  std::map<int, Ending> endings_;
 };
+
+/// OpenAI's `n`.
+int read_choices(const Fields& body);
 
 }  // namespace giveway::api

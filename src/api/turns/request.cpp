@@ -1,4 +1,4 @@
-#include "api/turn_request.h"
+#include "api/turns/request.h"
 
 #include <charconv>
 #include <random>
@@ -61,11 +61,12 @@ infer::Sampling read_sampling(const Fields& body, int vocabulary) {
 }
 
 std::vector<std::string> read_stops(const Fields& body) {
-  const Json* given = body.find("stop");
+  const char* key = body.has("stop_sequences") ? "stop_sequences" : "stop";
+  const Json* given = body.find(key);
   std::vector<std::string> stops;
   for (const Json& stop : !given ? Json::array() : given->is_array() ? *given : Json::array({*given})) {
     if (!stop.is_string() || stops.size() == kMostStops)
-      body.reject("stop", fmt::format("must be a string, or an array of up to {} strings", kMostStops));
+      body.reject(key, fmt::format("must be a string, or an array of up to {} strings", kMostStops));
     if (!stop.get_ref<const std::string&>().empty()) stops.push_back(stop);
   }
   return stops;
@@ -83,15 +84,35 @@ Turn read_turn(const Context& context, const http::Request& request, const Field
   asked.priority = read_priority(request, body);
   asked.sampling = read_sampling(body, workshop.model.config.vocabulary);
   asked.use_cache = body.boolean("cache_prompt").value_or(true);
-  asked.max_tokens = body.integer(body.has("max_completion_tokens") ? "max_completion_tokens" : "max_tokens", -1);
+  for (const char* key : {"max_tokens", "max_completion_tokens", "max_output_tokens"}) {
+    if (body.has(key)) asked.max_tokens = body.integer(key, -1);
+  }
   if (asked.max_tokens == -1) asked.max_tokens.reset();  // llama-server's spelling of no limit.
   asked.end_tokens = workshop.prompter.tokenizer().end_tokens();
   if (body.boolean("ignore_eos").value_or(false)) {
-    for (const Token token : std::exchange(asked.end_tokens, {})) asked.sampling.logit_bias[token] = kBanned;
+    for (const Token token : asked.end_tokens)
+      asked.sampling.logit_bias[token] = kBanned;  // A grammar can still force one.
   }
-  if (body.integer("n", 1).value_or(1) != 1)
-    body.reject("n", "must be 1. Send a request for each reply: they share the prompt's pages");
   return turn;
+}
+
+void set_shape(const Context& context, Turn& turn, chat::ReplyShape shape) {
+  turn.request.sampling.constraint = context.workshop.prompter.constraint(shape);
+  turn.shape = std::make_shared<const chat::ReplyShape>(std::move(shape));
+}
+
+void set_conversation(const Context& context, Turn& turn, const chat::Conversation& conversation,
+                      chat::ReplyShape shape) {
+  turn.request.prompt = context.workshop.prompter.prompt(conversation, shape);
+  set_shape(context, turn, std::move(shape));
+}
+
+void add_choices(const Turn& turn, int count, std::vector<Turn>& turns) {
+  for (int i = 0; i < count; ++i) {
+    infer::Sampling& sampling = turns.emplace_back(turn).request.sampling;
+    sampling.seed += i;
+    if (sampling.constraint) sampling.constraint = sampling.constraint->copy();
+  }
 }
 
 Tokens read_tokens(const Context& context, const Fields& body, std::string_view key, const Json& array) {

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "api/responses/input.h"
+#include "api/turns/block_writer.h"
+
+namespace giveway::api {
+
+/// Writes a reply as a response and its events, and keeps it among the recent ones unless the request says not to.
+class ResponseWriter : public BlockWriter {
+ public:
+  ResponseWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const std::string& model,
+                 ResponseInput input, std::shared_ptr<RecentResponses> recent);
+
+ private:
+  void began() override;
+  void keep_alive() override;
+  void opened(const Block& block) override;
+  void extended(const Block& block, const std::string& more) override;
+  void closed(const Block& block, bool cut_short) override;
+  void failed(const Failure& failure) override;
+  Json ended(const Ending& ending) override;
+  void emit(const std::string& type, const Json& fields) override;
+
+  Json item_of(const Block& block, const char* status) const;
+  /// An event about a block's text, with what says which block it is.
+  void emit_about(const Block& block, const std::string& type, Json fields);
+
+  Json response_;  ///< Its output holds the blocks that are closed.
+  ResponseInput input_;
+  std::shared_ptr<RecentResponses> recent_;
+  int events_ = 0;
+};
+
+}  // namespace giveway::api

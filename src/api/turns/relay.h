@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/errors.h"
+#include "api/turns/request.h"
+#include "chat/parts.h"
+
+namespace giveway::api {
+
+/// Some more of a reply.
+struct Piece {
+  chat::Parts parts;                  ///< Whole characters.
+  std::vector<infer::Choice> tokens;  ///< Picked since the last piece. Their text may still be held back.
+  std::vector<infer::Choice> prompt_scores;
+
+  void append(const Piece& more);
+};
+
+struct Ending {
+  bool by_length = false;
+  bool called = false;
+  std::optional<std::string> stop;  ///< The stop string that matched.
+  int prompt_tokens = 0;
+  int reply_tokens = 0;
+  int thought_tokens = 0;  ///< Among the reply's.
+  engine::TurnEnd turn;
+
+  /// llama-server's `timings`, and the receipt under `giveway`.
+  Json figures() const;
+};
+
+/// Writes a request's replies in one dialect. It is called on the network's thread: begin(), then for each choice any
+/// add() and one end(). After fail() there are no more calls.
+class ReplyWriter {
+ public:
+  virtual ~ReplyWriter() = default;
+
+  virtual void begin() = 0;
+  virtual void add(int choice, const Piece& piece) = 0;
+  virtual void end(int choice, const Ending& ending) = 0;
+  virtual void fail(const Failure& failure) = 0;
+};
+
+/// Submits a turn for each choice, and passes their replies to `writer` as they come. They stop if the client leaves.
+/// If the engine refuses them, this throws and nothing has been written.
+void start_turns(const Context& context, const std::shared_ptr<http::Exchange>& exchange, std::vector<Turn> turns,
+                 std::shared_ptr<ReplyWriter> writer);
+
+}  // namespace giveway::api
