@@ -24,20 +24,21 @@ ggml_threadpool* new_pool(int threads) {
 
 }  // namespace
 
+Scratch::Scratch() : allocator_(ggml_gallocr_new(ggml_backend_dev_buffer_type(cpu()))) {}
+
+void Scratch::allocate(ggml_cgraph* graph) {
+  // Left alone, the allocator reuses its last plan for any graph with as many nodes.
+  if (!ggml_gallocr_reserve(allocator_.get(), graph) || !ggml_gallocr_alloc_graph(allocator_.get(), graph)) {
+    fail("There is not enough memory for the scratch space of a stage.");
+  }
+}
+
 Lane::Lane(int threads)
     : pool_(new_pool(threads), cpu_function<decltype(ggml_threadpool_free)>("ggml_threadpool_free")),
-      backend_(ggml_backend_dev_init(cpu(), nullptr)),
-      scratch_(ggml_gallocr_new(ggml_backend_dev_buffer_type(cpu()))) {
+      backend_(ggml_backend_dev_init(cpu(), nullptr)) {
   cpu_function<decltype(ggml_backend_cpu_set_n_threads)>("ggml_backend_set_n_threads")(backend_.get(), threads);
   cpu_function<decltype(ggml_backend_cpu_set_threadpool)>("ggml_backend_cpu_set_threadpool")(backend_.get(),
                                                                                              pool_.get());
-}
-
-void Lane::allocate(ggml_cgraph* graph) {
-  // Left alone, the allocator reuses its last plan for any graph with as many nodes.
-  if (!ggml_gallocr_reserve(scratch_.get(), graph) || !ggml_gallocr_alloc_graph(scratch_.get(), graph)) {
-    fail("There is not enough memory for the scratch space of a stage.");
-  }
 }
 
 void Lane::compute(ggml_cgraph* graph) {

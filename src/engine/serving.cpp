@@ -1,6 +1,5 @@
 #include "engine/serving.h"
 
-#include "infer/decode.h"
 #include "model/forward.h"
 
 namespace giveway::engine {
@@ -34,6 +33,7 @@ Serving::Serving(const model::Model& model, const Options& options, sched::Sched
       scheduler_(scheduler),
       slicer_(slicer),
       pool_(model, options.pages),
+      decoder_(model, pool_),
       admission_(options.parallel, kept_pages(options.context)) {}
 
 void Serving::add(std::list<Turn>& arrivals) {
@@ -57,6 +57,7 @@ void Serving::settle(Instant now) {
   read_cost_ = read_cost(model_, slicer_.rates());
   take_results();
   end_finished(now);
+  if (turns_.empty()) decoder_.forget();
   find_pages();
   admit();
 }
@@ -212,10 +213,10 @@ void Serving::decode(device::Lane& lane, bool undisturbed, sched::Outcome& outco
     outcome.served.push_back(turn);
   }
 
-  infer::decode(model_, pool_, sequences, lane, logits_);
+  const std::span<float> logits = decoder_.step(sequences, lane);
   const std::size_t vocabulary = model_.config.vocabulary;
   for (std::size_t i = 0; i < streams.size(); ++i) {
-    streams[i]->take_logits(streams[i]->sequence.filled, std::span(logits_).subspan(i * vocabulary, vocabulary));
+    streams[i]->take_logits(streams[i]->sequence.filled, logits.subspan(i * vocabulary, vocabulary));
   }
   outcome.still_busy = std::ranges::any_of(turns_, [](const Turn& turn) { return !turn.finish; });
   decoded_ = std::move(streams);

@@ -6,6 +6,7 @@
 #include "engine/slicer.h"
 #include "engine/status.h"
 #include "engine/turn.h"
+#include "infer/decode.h"
 #include "sched/admission.h"
 
 namespace giveway::engine {
@@ -52,12 +53,12 @@ class Serving {
   sched::Scheduler& scheduler_;
   Slicer& slicer_;
   infer::KvPool pool_;
+  infer::Decoder decoder_;
   sched::Admission admission_;
   sched::ReadCost read_cost_;
   sched::DecodeCosts decode_costs_;
   std::list<Turn> turns_;
   std::vector<Turn*> decoded_;
-  std::vector<float> logits_;
   bool pool_changed_ = false;  ///< Or a turn came: what waiting turns need must be looked up again.
   Totals totals_;
 };

@@ -48,42 +48,48 @@ QueryBlock block_of(const KvLayer& kv, const Heads& heads, const Tensor* queries
           .queries = rows_at(queries, run.row, heads.column(kv_head))};
 }
 
+/// A few tokens have too few heads to keep every thread at work, so the threads divide the keys too.
+Tensor* attend_by_spans(Graph& graph, const KvLayer& kv, Tensor* queries, std::span<const Segment> tokens) {
+  const Heads heads(kv, queries);
+  const int spans = spans_of(tokens);
+  const int blocks = static_cast<int>(tokens.size()) * heads.kv_heads;
+  const auto block_at = [=](int index) {
+    return block_of(kv, heads, queries, tokens[index / heads.kv_heads], index % heads.kv_heads);
+  };
+  const int width = heads.group * (heads.dim + kPartExtra);
+  Tensor* parts = graph.custom(GGML_TYPE_F32, width, blocks * spans, {queries}, [=](Tensor* out, Worker worker) {
+    worker.take(blocks * spans, [&](int task) {
+      const QueryBlock block = block_at(task / spans);
+      const int first = task % spans * kSpan;
+      if (first <= block.position) kv.set->attend_span(block, first, rows_at(out, task).data);
+    });
+  });
+  return graph.custom(GGML_TYPE_F32, queries->ne[0], queries->ne[1], {parts, queries}, [=](Tensor* out, Worker worker) {
+    worker.share(blocks, [&](int first, int count) {
+      for (int index = first; index < first + count; ++index) {
+        kv.set->join_spans(block_at(index), rows_at(parts, index * spans),
+                           rows_at(out, index / heads.kv_heads, heads.column(index % heads.kv_heads)));
+      }
+    });
+  });
+}
+
 }  // namespace
 
 bool can_tune_attention(int head_dim, int group) {
   return head_dim % kPanel == 0 && head_dim <= kMaxHeadDim && group <= kMaxQueryRows;
 }
 
-void store_kv(Graph& graph, const KvLayer& kv, Tensor* keys, Tensor* values, std::span<const Segment> segments) {
-  std::vector<std::int32_t> cells;
-  for (const Segment& segment : segments) {
-    for (int at = segment.position; at < segment.end(); ++at) cells.push_back(segment.cell(at));
-  }
-  if (!kv.set) return stock::store_kv(graph, kv, keys, values, cells);
-
-  graph.custom_in_place(kv.keys, {keys, values}, [=, kept = graph.keep<std::int32_t>(cells)](Tensor*, Worker worker) {
-    const std::int64_t dim = keys->ne[0];
-    const auto tokens = static_cast<int>(kept.size());
-    const auto head_at = [](const Tensor* from, int head, int token) {
-      return rows_at(from, head).data + token * from->nb[2] / sizeof(float);
-    };
-    // Neighbouring tokens share the cache lines of a page of keys, so a thread takes them together.
-    worker.share(keys->ne[1] * tokens, [&](int first, int count) {
-      for (int task = first; task < first + count; ++task) {
-        const int head = task / tokens;
-        const int token = task % tokens;
-        const std::int64_t cell = head * kv.keys->ne[1] + kept[token];
-        kv.set->store_cell(head_at(keys, head, token), head_at(values, head, token), static_cast<int>(dim),
-                           kv.keys->type == GGML_TYPE_F16, cell, kv.keys->data, kv.values->data);
-      }
-    });
-  });
+int spans_of(std::span<const Segment> segments) {
+  return divide_up(std::ranges::max(segments, {}, &Segment::end).end(), kSpan);
 }
 
 Tensor* attend(Graph& graph, const KvLayer& kv, Tensor* queries, std::span<const Segment> segments) {
   if (!kv.set) return stock::attend(graph, kv, queries, segments);
   const Heads heads(kv, queries);
-  const std::span<const Segment> runs = graph.keep<Segment>(cut(segments, heads));
+  const bool single_tokens = std::ssize(segments) == queries->ne[1];
+  if (single_tokens && spans_of(segments) > 1) return attend_by_spans(graph, kv, queries, segments);
+  const std::span<const Segment> runs = single_tokens ? segments : graph.keep<Segment>(cut(segments, heads));
   return graph.custom(GGML_TYPE_F32, queries->ne[0], queries->ne[1], {queries}, [=](Tensor* out, Worker worker) {
     worker.take(static_cast<int>(runs.size()) * heads.kv_heads, [&](int task) {
       const Segment& run = runs[task % runs.size()];

@@ -12,7 +12,7 @@ struct KvLayer {
   const KernelSet* set = nullptr;
 };
 
-/// Consecutive tokens of one sequence within a batch.
+/// Consecutive tokens of one sequence within a batch. The segments that a graph is given must last until it has run.
 struct Segment {
   int row;
   int rows;
@@ -26,10 +26,11 @@ struct Segment {
 /// Whether the tuned kernels take heads of this size, with `group` query heads to a KV head.
 bool can_tune_attention(int head_dim, int group);
 
-/// Writes keys and values, each [head_dim, kv_heads, tokens], to their cells.
-void store_kv(Graph& graph, const KvLayer& kv, Tensor* keys, Tensor* values, std::span<const Segment> segments);
+/// The spans of keys that the deepest of the segments attends to.
+int spans_of(std::span<const Segment> segments);
 
 /// Causal attention: queries [head_dim * heads, tokens] -> the same shape. The segments cover the rows in order.
+/// If each is one token, a tuned graph can run again when they have moved, while spans_of() them is the same.
 Tensor* attend(Graph& graph, const KvLayer& kv, Tensor* queries, std::span<const Segment> segments);
 
 /// The backward pass of one segment. `queries` and `d_out` have the batch's rows. `d_qkv` has them too, with the

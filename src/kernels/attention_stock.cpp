@@ -33,7 +33,11 @@ Tensor* causal_mask(Graph& graph, const Segment& segment, int copies) {
 
 }  // namespace
 
-void store_kv(Graph& graph, const KvLayer& kv, Tensor* keys, Tensor* values, std::span<const std::int32_t> cells) {
+void store_kv(Graph& graph, const KvLayer& kv, Tensor* keys, Tensor* values, std::span<const Segment> segments) {
+  std::vector<std::int32_t> cells;
+  for (const Segment& segment : segments) {
+    for (int at = segment.position; at < segment.end(); ++at) cells.push_back(segment.cell(at));
+  }
   Tensor* ids = graph.input(cells);
   graph.run(ggml_set_rows(graph.context(), kv.keys, swap_axes(graph, keys), ids));
   graph.run(ggml_set_rows(graph.context(), kv.values, swap_axes(graph, values), ids));

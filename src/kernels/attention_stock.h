@@ -5,7 +5,7 @@
 /// The twins of the tuned attention kernels, from ggml's own operations.
 namespace giveway::kernels::stock {
 
-void store_kv(Graph& graph, const KvLayer& kv, Tensor* keys, Tensor* values, std::span<const std::int32_t> cells);
+void store_kv(Graph& graph, const KvLayer& kv, Tensor* keys, Tensor* values, std::span<const Segment> segments);
 Tensor* attend(Graph& graph, const KvLayer& kv, Tensor* queries, std::span<const Segment> segments);
 void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d_out, Tensor* d_qkv,
                      const Segment& segment);

@@ -2,29 +2,24 @@
 
 #include <ggml-backend.h>
 
+#include <utility>
+
 namespace giveway::kernels {
-namespace {
 
-/// Memory for the descriptions of tensors. It is reused from graph to graph, so its pages stay resident.
-void* thread_arena(std::size_t bytes) {
-  thread_local std::unique_ptr<std::max_align_t[]> arena;
-  thread_local std::size_t capacity = 0;
-  if (bytes > capacity) {
-    arena = std::make_unique_for_overwrite<std::max_align_t[]>(bytes / sizeof(std::max_align_t) + 1);
-    capacity = bytes;
-  }
-  return arena.get();
-}
+thread_local Graph::Arena Graph::spare_;
 
-}  // namespace
-
-Graph::Graph(std::size_t max_nodes) {
+Graph::Graph(std::size_t max_nodes) : arena_(std::exchange(spare_, {})) {
   const std::size_t bytes = 2 * max_nodes * ggml_tensor_overhead() + ggml_graph_overhead_custom(max_nodes, false);
-  context_ = ggml_init({.mem_size = bytes, .mem_buffer = thread_arena(bytes), .no_alloc = true});
+  if (bytes > arena_.bytes)
+    arena_ = {std::make_unique_for_overwrite<std::max_align_t[]>(bytes / sizeof(std::max_align_t) + 1), bytes};
+  context_ = ggml_init({.mem_size = bytes, .mem_buffer = arena_.memory.get(), .no_alloc = true});
   nodes_ = ggml_new_graph_custom(context_, max_nodes, false);
 }
 
-Graph::~Graph() { ggml_free(context_); }
+Graph::~Graph() {
+  ggml_free(context_);
+  if (arena_.bytes > spare_.bytes) spare_ = std::move(arena_);
+}
 
 Tensor* Graph::run(Tensor* node) const {
   ggml_build_forward_expand(nodes_, node);
@@ -53,6 +48,7 @@ Tensor* Graph::heads(Tensor* matrix, std::int64_t first, std::int64_t head_dim, 
 }
 
 void Graph::upload() const {
+  for (std::atomic<int>* counter : counters_) counter->store(0, std::memory_order_relaxed);
   for (const auto& [tensor, values] : inputs_) {
     if (tensor->data) ggml_backend_tensor_set(tensor, values, 0, ggml_nbytes(tensor));  // An unused input has no place.
   }

@@ -44,7 +44,7 @@ class Worker {
   std::atomic<int>& next_;
 };
 
-/// The graph of one stage while it is built and run once. A thread has one at a time.
+/// The graph of one stage or decode step. It runs between upload() and download(), and may run again.
 class Graph {
  public:
   explicit Graph(std::size_t max_nodes);
@@ -56,8 +56,10 @@ class Graph {
   ggml_cgraph* nodes() const { return nodes_; }
 
   /// A tensor [values / rows, rows] that holds a copy of `values` when the graph runs.
-  Tensor* input(std::span<const std::int32_t> values, int rows = 1) { return input(GGML_TYPE_I32, values, rows); }
-  Tensor* input(std::span<const float> values, int rows = 1) { return input(GGML_TYPE_F32, values, rows); }
+  Tensor* input(std::span<const std::int32_t> values, int rows = 1) { return input(GGML_TYPE_I32, keep(values), rows); }
+  Tensor* input(std::span<const float> values, int rows = 1) { return input(GGML_TYPE_F32, keep(values), rows); }
+  /// The same for values that outlive the graph. They are read at each run.
+  Tensor* input_in_place(std::span<const std::int32_t> values) { return input(GGML_TYPE_I32, values, 1); }
 
   /// Runs `node` before all that is added later. Every node that is there for its effect goes through this.
   Tensor* run(Tensor* node) const;
@@ -97,6 +99,12 @@ class Graph {
     return {kept, values.size()};
   }
 
+  /// Makes any other value last as long as the graph.
+  template <typename T>
+  const T& own(T value) {
+    return *static_cast<const T*>(owned_.emplace_back(std::make_shared<T>(std::move(value))).get());
+  }
+
   void upload() const;
   void download() const;
 
@@ -104,7 +112,7 @@ class Graph {
   template <typename Body>
   struct Node {
     Body body;
-    std::atomic<int> next{0};
+    alignas(64) std::atomic<int> next{0};  // Threads write it while they read the body.
 
     static void call(Tensor* result, int index, int count, void* self) {
       auto* node = static_cast<Node*>(self);
@@ -115,20 +123,34 @@ class Graph {
   template <typename Body>
   void* make_node(const Body& body) {
     static_assert(std::is_trivially_destructible_v<Body>, "a body is never destroyed");
-    return new (memory_.allocate(sizeof(Node<Body>), alignof(Node<Body>))) Node<Body>{body};
+    auto* node = new (memory_.allocate(sizeof(Node<Body>), alignof(Node<Body>))) Node<Body>{body};
+    counters_.push_back(&node->next);
+    return node;
   }
 
   template <typename T>
   Tensor* input(ggml_type type, std::span<const T> values, int rows) {
     Tensor* tensor = ggml_new_tensor_2d(context_, type, std::ssize(values) / rows, rows);
     ggml_set_input(tensor);
-    inputs_.emplace_back(tensor, keep(values).data());
+    inputs_.emplace_back(tensor, values.data());
     return tensor;
   }
 
+  /// Memory for the descriptions of tensors.
+  struct Arena {
+    std::unique_ptr<std::max_align_t[]> memory;
+    std::size_t bytes = 0;
+  };
+
+  /// The last graph's arena, which the next takes over, so that its pages stay resident.
+  static thread_local Arena spare_;
+
+  Arena arena_;
   ggml_context* context_;
   ggml_cgraph* nodes_;
   std::pmr::monotonic_buffer_resource memory_;
+  std::vector<std::shared_ptr<void>> owned_;
+  std::vector<std::atomic<int>*> counters_;
   std::vector<std::pair<Tensor*, const void*>> inputs_;
   std::vector<std::pair<Tensor*, void*>> outputs_;
 };

@@ -18,12 +18,9 @@ Batch Batch::part(int first, int count) const {
   return part;
 }
 
-std::vector<std::int32_t> Batch::positions() const {
-  std::vector<std::int32_t> positions;
-  for (const kernels::Segment& segment : segments_) {
-    for (int at = segment.position; at < segment.end(); ++at) positions.push_back(at);
-  }
-  return positions;
+void Batch::clear() {
+  segments_.clear();
+  adapters_.clear();
 }
 
 double Batch::keys_seen(int first, int count) const {

@@ -71,27 +71,13 @@ Tensor* Blocks::linear_backward(const Weight& weight, Targets targets, Tensor* x
   return dx ? kernels::expand(graph_, set, dx, v, factors.a) : nullptr;
 }
 
-// [qkv_width] -> its queries and keys, rotated: [query_width + kv_width]
-Tensor* Blocks::rotate(Tensor* qkv, bool backward) const {
-  const Config& config = model_.config;
-  const int heads = config.heads + config.kv_heads;
-  Tensor* rotated = (backward ? ggml_rope_ext_back : ggml_rope_ext)(
-      graph_.context(), graph_.heads(qkv, 0, config.head_dim, heads), graph_.input(batch_.positions()),
-      model_.rope_divisors, config.head_dim, GGML_ROPE_TYPE_NEOX, config.context, config.rope_base, 1, 0, 1, 0, 0);
-  return ggml_reshape_2d(graph_.context(), rotated, heads * config.head_dim, qkv->ne[1]);
-}
-
 Tensor* Blocks::project(Tensor* x, const kernels::KvLayer& kv) const {
-  const Config& config = model_.config;
   Tensor* qkv = linear(layer_.qkv, {kQuery, kKey, kValue}, norm(model_, x, layer_.attention_norm));
-  Tensor* rotated = rotate(qkv, false);
-  kernels::store_kv(graph_, kv, graph_.heads(rotated, config.query_width(), config.head_dim, config.kv_heads),
-                    graph_.heads(qkv, rotated->ne[0], config.head_dim, config.kv_heads), batch_.segments());
-  return graph_.columns(rotated, 0, config.query_width());
+  return model_.rotation.rotate_and_store(graph_, kv, qkv, batch_.segments());
 }
 
 Tensor* Blocks::project_backward(Tensor* x, Tensor* d_qkv, bool want_dx) const {
-  Tensor* unrotated = rotate(d_qkv, true);
+  Tensor* unrotated = model_.rotation.backward(graph_, d_qkv, model_.config.kv_width(), batch_.segments());
   Tensor* d_values = graph_.columns(d_qkv, unrotated->ne[0], model_.config.kv_width());
   Tensor* d_normed =
       linear_backward(layer_.qkv, {kQuery, kKey, kValue}, norm(model_, x, layer_.attention_norm).tensor(graph_),
@@ -128,7 +114,7 @@ Blocks::FeedGradients Blocks::feed_backward(Tensor* mixed, const Fed& fed, Tenso
 }
 
 Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens) {
-  return model.embedding.look_up(graph, graph.input(tokens));
+  return model.embedding.look_up(graph, graph.input_in_place(tokens));
 }
 
 Tensor* logits(Graph& graph, const Model& model, Tensor* x) {

@@ -12,7 +12,7 @@ namespace giveway::model {
 ///     fed     = feed(x, mixed)
 ///     y       = finish(fed)
 ///
-/// Every tensor is f32 with a row for each token.
+/// Every tensor is f32 with a row for each token. The batch must last until the graph has run.
 class Blocks {
  public:
   struct Fed {
@@ -53,7 +53,6 @@ class Blocks {
 
   Tensor* linear(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* addend = nullptr) const;
   Tensor* linear_backward(const Weight& weight, Targets targets, Tensor* x, Tensor* dy, bool want_dx = true) const;
-  Tensor* rotate(Tensor* qkv, bool backward) const;
 
   Graph& graph_;
   const Model& model_;
@@ -63,7 +62,7 @@ class Blocks {
   const Adapter* gradients_;
 };
 
-/// -> [width]
+/// -> [width]. The tokens must outlive the graph.
 Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens);
 
 inline kernels::Input norm(const Model& model, Tensor* x, Tensor* gain) { return {x, gain, model.config.norm_epsilon}; }

@@ -15,7 +15,7 @@ void Forward::add_layer(int layer, const LayerTensors& tensors, int first_wanted
   // Wraps a block, so that it gets its part of the batch and a way to take those rows of any tensor.
   const auto piece = [&model, &batch, layer](int offset, auto block) {
     return [&model, &batch, layer, offset, block](Graph& graph, int first, int count) {
-      const Batch part = batch.part(offset + first, count);
+      const Batch& part = graph.own(batch.part(offset + first, count));
       block(graph, Blocks(graph, model, layer, part),
             [&](Tensor* tensor) { return graph.rows(tensor, offset + first, count); });
     };

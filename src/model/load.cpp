@@ -44,7 +44,7 @@ class Loader {
     }
     model_.final_norm = norm(pick("output_norm", "model.norm"));
     model_.head = config_.tied_head ? model_.embedding : matrix(pick("output", "lm_head"));
-    model_.rope_divisors = model_.storage.add(GGML_TYPE_F32, config_.head_dim / 2);
+    rope_divisors_ = model_.storage.add(GGML_TYPE_F32, config_.head_dim / 2);
     model_.tuned_share = tuned_weights_ / weights_;
 
     for (const auto& entry : files_.tensors()) {
@@ -69,7 +69,8 @@ class Loader {
       });
     }
     for (std::future<void>& worker : workers) worker.get();
-    ggml_backend_tensor_set(model_.rope_divisors, config_.rope_divisors.data(), 0, ggml_nbytes(model_.rope_divisors));
+    ggml_backend_tensor_set(rope_divisors_, config_.rope_divisors.data(), 0, ggml_nbytes(rope_divisors_));
+    model_.rotation = {config_.rope_base, rope_divisors_, config_.context};
     model_.fingerprint = fmt::format("{:016x}", norms_hash_);
   }
 
@@ -190,6 +191,7 @@ class Loader {
   std::set<std::string> used_;
   std::uint64_t norms_hash_ = 0xcbf29ce484222325;
   double weights_ = 0;
+  Tensor* rope_divisors_ = nullptr;
   double tuned_weights_ = 0;
 };
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "device/device.h"
-#include "kernels/attention.h"
+#include "kernels/rotation.h"
 #include "model/config.h"
 #include "model/weight.h"
 
@@ -31,7 +31,7 @@ struct Model {
   std::vector<Layer> layers;
   Tensor* final_norm = nullptr;
   Weight head;
-  Tensor* rope_divisors = nullptr;
+  kernels::Rotation rotation;
 
   /// The tuned kernels where the shapes allow them, else null. Each weight knows its own.
   const kernels::KernelSet* attention_set = nullptr;

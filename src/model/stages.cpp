@@ -23,7 +23,7 @@ void run_graph(device::Lane& lane, std::size_t max_nodes, const std::function<vo
   kernels::Graph graph(max_nodes);
   build(graph);
   if (ggml_graph_n_nodes(graph.nodes()) == 0) return;
-  lane.allocate(graph.nodes());
+  lane.scratch().allocate(graph.nodes());
   graph.upload();
   lane.compute(graph.nodes());
   graph.download();

@@ -6,10 +6,10 @@
 #include <random>
 
 #include "device/device.h"
-#include "kernels/attention.h"
 #include "kernels/choice.h"
 #include "kernels/lora.h"
 #include "kernels/product.h"
+#include "kernels/rotation.h"
 #include "kernels/tiling.h"
 #include "model/stages.h"
 
@@ -139,11 +139,12 @@ Floats run_attention(const Way& way, ggml_type type, int dim, int kv_heads, int 
   constexpr int kRows = 301;
   const std::vector<std::int32_t> pages = {3, 9, 0, 4, 8, 1, 7, 2, 6, 5};
   const int width = dim * kv_heads * group;
-  device::Storage storage(7);
+  device::Storage storage(8);
   const auto cells = [&] { return storage.add(type, dim, std::ssize(pages) * kPageCells, kv_heads); };
   const KvLayer kv{cells(), cells(), way.set};
   const auto rows_of = [&](int columns) { return storage.add(GGML_TYPE_F32, columns, kRows); };
-  Tensor* new_kv = rows_of(2 * dim * kv_heads);
+  Tensor* divisors = storage.add(GGML_TYPE_F32, dim / 2);
+  Tensor* qkv = rows_of(width + 2 * dim * kv_heads);
   Tensor* queries = rows_of(width);
   Tensor* out = rows_of(width);
   Tensor* d_out = rows_of(width);
@@ -151,18 +152,20 @@ Floats run_attention(const Way& way, ggml_type type, int dim, int kv_heads, int 
   storage.allocate("a test");
   storage.zero();
   int seed = 0;
-  for (Tensor* tensor : {new_kv, queries, d_out}) fill(tensor, ++seed);
+  for (Tensor* tensor : {qkv, d_out}) fill(tensor, ++seed);
+  for (int i = 0; i < dim / 2; ++i) static_cast<float*>(divisors->data)[i] = 8.0F + i % 3;
+  const Rotation rotation(1e4F, divisors, kRows);
   way.in_pieces(kRows, [&](Graph& graph, int first, int count) {
-    const std::array segments = {Segment{0, count, first, pages}};
-    const auto heads = [&](int column) { return graph.heads(graph.rows(new_kv, first, count), column, dim, kv_heads); };
-    store_kv(graph, kv, heads(0), heads(dim * kv_heads), segments);
+    const auto& segments = graph.own(std::array{Segment{0, count, first, pages}});
+    graph.copy(rotation.rotate_and_store(graph, kv, graph.rows(qkv, first, count), segments),
+               graph.rows(queries, first, count));
     graph.copy(attend(graph, kv, graph.rows(queries, first, count), segments), graph.rows(out, first, count));
     attend_backward(graph, kv, queries, d_out, d_qkv, {first, count, first, pages});
   });
   return values_of({out, d_qkv});
 }
 
-TEST(Kernels, AttentionAndItsBackward) {
+TEST(Kernels, RotationAttentionAndItsBackward) {
   expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_F32, 64, 3, 3); }, 1e-5);
   expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_F32, 128, 1, 1); }, 1e-5);
   expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_F16, 32, 2, 8); }, 2e-3);

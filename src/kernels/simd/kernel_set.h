@@ -15,6 +15,12 @@ constexpr int kPanel = 32;      ///< Columns that the float kernels take at once
 constexpr int kMaxHeadDim = 256;
 constexpr int kMaxQueryRows = 48;  ///< Tokens times query heads in one call of an attention kernel.
 
+/// Keys that attention takes at once. Spans start at fixed positions, and their parts are joined in order, so a row's
+/// result depends neither on the rows beside it nor on which thread took which span.
+constexpr int kSpan = 8 * kPageCells;
+/// A query's part of one span is [weighted values: head_dim][largest score][sum of weights], padded to this many more.
+constexpr int kPartExtra = 16;
+
 /// Rows of floats, `stride` floats apart.
 struct Rows {
   float* data;
@@ -46,6 +52,13 @@ struct QueryBlock {
   int tokens;
   float scale;
   Rows queries;  ///< A row is a token, and starts at the group's first head.
+};
+
+/// A position's angles, as the sum of two others'. Each is a head's cosines, then its sines.
+struct Angles {
+  const float* first;
+  const float* second;
+  int head_dim;
 };
 
 /// What attention's backward pass keeps for each (token, query head) between its two steps, in one row:
@@ -90,10 +103,14 @@ struct KernelSet {
   void (*gemm)(const Gemm& gemm);
   /// y[row][i] = scale * (x[row] . factor[i]) over `width` values, which is whole panels.
   void (*dots)(Rows x, int rows, Rows factor, int count, int width, float scale, Rows y);
+  void (*rotate)(const float* x, int heads, const Angles& angles, float* out);
   /// Writes one token's key and value for one head to `cell`, counted from the start of `keys` and `values`.
   void (*store_cell)(const float* key, const float* value, int head_dim, bool half, std::int64_t cell, void* keys,
                      void* values);
   void (*attend)(const QueryBlock& block, Rows out);
+  /// The same in two steps: each span's part, from the key `first` on, and then a row of `parts` for each span.
+  void (*attend_span)(const QueryBlock& block, int first, float* part);
+  void (*join_spans)(const QueryBlock& block, Rows parts, Rows out);
   /// Writes the queries' gradient and fills `scores`.
   void (*attend_backward)(const QueryBlock& block, Rows d_out, Rows d_queries, const ScoreRows& scores);
 };

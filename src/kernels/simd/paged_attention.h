@@ -8,9 +8,6 @@
 namespace giveway::kernels {
 namespace {
 
-/// Keys between two updates of the running softmax. Spans start at fixed positions, so a row's result does not
-/// depend on the rows beside it.
-constexpr int kSpan = 8 * kPageCells;
 constexpr float kMasked = -1e30F;
 
 inline int whole_pages(int keys) { return (keys + kPageCells - 1) / kPageCells * kPageCells; }
@@ -59,45 +56,89 @@ void store_cell_typed(const float* key, const float* value, int dim, std::int64_
   }
 }
 
+constexpr int kMostPartFloats = kMaxQueryRows * (kMaxHeadDim + kPartExtra);
+
+inline void scale_queries(const QueryBlock& block, float* queries) {
+  for (int row = 0; row < block.tokens * block.group; ++row) {
+    scale_row(head_of(block.queries, block, row), block.scale, block.head_dim, queries + row * block.head_dim);
+  }
+}
+
 template <typename T>
-void attend_typed(const QueryBlock& block, Rows out) {
+void span_part(const QueryBlock& block, const float* queries, int first, float* part) {
   const int dim = block.head_dim;
   const int rows = block.tokens * block.group;
-  const int end = block.position + block.tokens;
-  alignas(64) float queries[kMaxQueryRows * kMaxHeadDim];
-  alignas(64) float mixed[kMaxQueryRows * kMaxHeadDim];
-  alignas(64) float scores[kMaxQueryRows * (kSpan + 16)];
+  const int keys = smaller(kSpan, block.position + block.tokens - first);
+  const int width = whole_pages(keys);
+  const int stride = dim + kPartExtra;
   constexpr int kStride = kSpan + 16;  // Not a power of two, so that rows do not share cache sets.
-  float top[kMaxQueryRows];
-  float total[kMaxQueryRows];
+  alignas(64) float scores[kMaxQueryRows * kStride];
+  // One token waits for memory, and the processor's own prefetch stops at each page.
+  const auto ask_for = [&](const void* cells, int key) {
+    if (block.tokens == 1)
+      prefetch(page_at<T>(cells, block, first + key), kPageCells * dim * static_cast<int>(sizeof(T)));
+  };
+  ask_for(block.keys, 0);
+  for (int key = 0; key < keys; key += kPageCells) {
+    key + kPageCells < keys ? ask_for(block.keys, key + kPageCells) : ask_for(block.values, 0);
+    multiply<false>({queries, dim, 1}, page_at<T>(block.keys, block, first + key), kPageCells, {scores + key, kStride},
+                    rows, kPageCells, dim);
+  }
   for (int row = 0; row < rows; ++row) {
-    scale_row(head_of(block.queries, block, row), block.scale, dim, queries + row * dim);
-    for (int i = 0; i < dim; i += kLanes) store(mixed + row * dim + i, splat(0));
-    top[row] = kMasked / 2;
-    total[row] = 0;
+    float* line = scores + row * kStride;
+    float* own = part + row * stride;
+    for (int i = 0; i < dim; i += kLanes) store(own + i, splat(0));
+    own[dim] = mask_and_max(line, block.position + row / block.group + 1 - first, width, kMasked / 2);
+    own[dim + 1] = exponentiate(line, width, own[dim]);
   }
+  for (int key = 0; key < keys; key += kPageCells) {
+    if (key + kPageCells < keys) ask_for(block.values, key + kPageCells);
+    multiply<true>({scores + key, kStride, 1}, page_at<T>(block.values, block, first + key), dim, {part, stride}, rows,
+                   dim, smaller(kPageCells, keys - key));
+  }
+}
 
-  for (int first = 0; first < end; first += kSpan) {
-    const int keys = smaller(kSpan, end - first);
-    const int width = whole_pages(keys);
-    for (int key = 0; key < keys; key += kPageCells) {
-      multiply<false>({queries, dim, 1}, page_at<T>(block.keys, block, first + key), kPageCells,
-                      {scores + key, kStride}, rows, kPageCells, dim);
-    }
-    for (int row = 0; row < rows; ++row) {
-      float* line = scores + row * kStride;
-      const float new_top = mask_and_max(line, block.position + row / block.group + 1 - first, width, top[row]);
-      const float shrink = exp(splat(top[row] - new_top))[0];
-      total[row] = total[row] * shrink + exponentiate(line, width, new_top);
-      top[row] = new_top;
-      scale_row(mixed + row * dim, shrink, dim, mixed + row * dim);
-    }
-    for (int key = 0; key < keys; key += kPageCells) {
-      multiply<true>({scores + key, kStride, 1}, page_at<T>(block.values, block, first + key), dim, {mixed, dim}, rows,
-                     dim, smaller(kPageCells, keys - key));
-    }
+/// Makes `sum` the part of both spans.
+inline void add_part(const QueryBlock& block, const float* part, float* sum) {
+  const int dim = block.head_dim;
+  for (int row = 0; row < block.tokens * block.group; ++row, part += dim + kPartExtra, sum += dim + kPartExtra) {
+    const float top = sum[dim] > part[dim] ? sum[dim] : part[dim];
+    const Vec kept = exp(splat(sum[dim] - top));
+    const Vec added = exp(splat(part[dim] - top));
+    for (int i = 0; i < dim; i += kLanes) store(sum + i, fma(load(part + i), added, load(sum + i) * kept));
+    sum[dim] = top;
+    sum[dim + 1] = sum[dim + 1] * kept[0] + part[dim + 1] * added[0];
   }
-  for (int row = 0; row < rows; ++row) scale_row(mixed + row * dim, 1 / total[row], dim, head_of(out, block, row));
+}
+
+inline void normalize(const QueryBlock& block, const float* sum, Rows out) {
+  for (int row = 0; row < block.tokens * block.group; ++row, sum += block.head_dim + kPartExtra) {
+    scale_row(sum, 1 / sum[block.head_dim + 1], block.head_dim, head_of(out, block, row));
+  }
+}
+
+inline void attend(const QueryBlock& block, Rows out) {
+  alignas(64) float queries[kMaxQueryRows * kMaxHeadDim];
+  alignas(64) float sum[kMostPartFloats];
+  alignas(64) float part[kMostPartFloats];
+  scale_queries(block, queries);
+  for (int first = 0; first < block.position + block.tokens; first += kSpan) {
+    (block.half ? span_part<Half> : span_part<float>)(block, queries, first, first == 0 ? sum : part);
+    if (first > 0) add_part(block, part, sum);
+  }
+  normalize(block, sum, out);
+}
+
+inline void attend_span(const QueryBlock& block, int first, float* part) {
+  alignas(64) float queries[kMaxQueryRows * kMaxHeadDim];
+  scale_queries(block, queries);
+  (block.half ? span_part<Half> : span_part<float>)(block, queries, first, part);
+}
+
+inline void join_spans(const QueryBlock& block, Rows parts, Rows out) {
+  for (int span = 1; span * kSpan < block.position + block.tokens; ++span)
+    add_part(block, parts.data + span * parts.stride, parts.data);
+  normalize(block, parts.data, out);
 }
 
 /// Turns a row's scores into probabilities, and the probabilities' gradients into those of the unscaled scores.
@@ -125,8 +166,8 @@ void attend_backward_typed(const QueryBlock& block, Rows d_out, Rows d_queries, 
   float* const d_mixed = queries + dim;
   alignas(64) float turned[kPageCells * kMaxHeadDim];
   alignas(64) float work[kMaxQueryRows * kMaxHeadDim];  // The scaled queries, then their gradients.
+  scale_queries(block, work);
   for (int row = 0; row < rows; ++row) {
-    scale_row(head_of(block.queries, block, row), block.scale, dim, work + row * dim);
     scale_row(head_of(block.queries, block, row), 1, dim, queries + row * stride);
     scale_row(head_of(d_out, block, row), 1, dim, d_mixed + row * stride);
   }
@@ -152,10 +193,6 @@ void attend_backward_typed(const QueryBlock& block, Rows d_out, Rows d_queries, 
 inline void store_cell(const float* key, const float* value, int dim, bool half, std::int64_t cell, void* keys,
                        void* values) {
   (half ? store_cell_typed<Half> : store_cell_typed<float>)(key, value, dim, cell, keys, values);
-}
-
-inline void attend(const QueryBlock& block, Rows out) {
-  (block.half ? attend_typed<Half> : attend_typed<float>)(block, out);
 }
 
 inline void attend_backward(const QueryBlock& block, Rows d_out, Rows d_queries, const ScoreRows& kept) {

@@ -23,6 +23,20 @@ inline void swiglu(const float* gate_up, int width, float* out) {
   }
 }
 
+inline void rotate(const float* x, int heads, const Angles& angles, float* out) {
+  const int half = angles.head_dim / 2;
+  for (int i = 0; i < half; i += kLanes) {
+    const float* a = angles.first + i;
+    const float* b = angles.second + i;
+    const Vec cos = load(a) * load(b) - load(a + half) * load(b + half);
+    const Vec sin = load(a + half) * load(b) + load(a) * load(b + half);
+    for (int at = i; at < heads * angles.head_dim; at += angles.head_dim) {
+      store(out + at, load(x + at) * cos - load(x + at + half) * sin);
+      store(out + at + half, load(x + at) * sin + load(x + at + half) * cos);
+    }
+  }
+}
+
 /// `NibbleDot` is for weights of four bits.
 template <typename Dot, typename NibbleDot = Dot>
 constexpr KernelSet whole_set(const char* name) {
@@ -35,8 +49,11 @@ constexpr KernelSet whole_set(const char* name) {
           swiglu,
           gemm,
           dots,
+          rotate,
           store_cell,
           attend,
+          attend_span,
+          join_spans,
           attend_backward};
 }
 
