@@ -1,63 +1,21 @@
-"""Runs Giveway beside Ollama, llama.cpp and PEFT, on the same files and threads."""
+"""Runs Giveway beside Ollama, llama.cpp and PEFT, on the same files and threads, and beside itself."""
 
 import argparse
-import json
 import os
 import statistics
-import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import httpx
-
 import accuracy
+import costs
+import learning
 import models
-import peers
-import servers
 import training
-
-Starting = AbstractContextManager[servers.Server]
-
-
-@dataclass(frozen=True)
-class Bench:
-    args: argparse.Namespace
-
-    def giveway(self, model: Path) -> Starting:
-        return servers.giveway(self.args.build / "giveway", model, self.args.threads)
-
-    def ollama(self, model: Path) -> Starting:
-        return servers.ollama(self.args.ollama or peers.ollama(), model, self.args.threads)
-
-    def llama_server(self, model: Path, *flags: str) -> Starting:
-        return servers.llama_server(peers.llama_cpp() / "llama-server", model, self.args.threads, flags)
-
-    def client(self, *arguments: object) -> None:
-        done = subprocess.run([self.args.build / "giveway", "bench", *map(str, arguments)], check=False)
-        if done.returncode != 0:
-            raise SystemExit(done.returncode)
-
-    def save(self, name: str, results: object) -> None:
-        (self.args.out / f"{name}.json").write_text(json.dumps(results, indent=2) + "\n")
-
-    def limits(self) -> dict[str, float]:
-        return dict(json.loads(subprocess.check_output([self.args.build / "limits", str(self.args.threads)])))
-
-    def race(self, model: Path, others: Sequence[Starting], *flags: object) -> dict[str, float]:
-        """Gives Giveway's rates. llama.cpp runs with flash attention and without, since either may be the faster."""
-        both = [self.llama_server(model, "-fa", setting) for setting in ("on", "off")]
-        out = self.args.out / f"speed-{model.stem}.json"
-        with ExitStack() as stack:
-            running = [stack.enter_context(starting) for starting in (self.giveway(model), *both, *others)]
-            print(f"\n{model.name}: " + ", ".join(f"{server.name} at {server.url}" for server in running), flush=True)
-            urls = [word for server in running for word in ("--url", server.url)]
-            self.client("speed", *urls, "--repeats", self.args.repeats, "--json", out, *flags)
-        return {each["name"]: each["servers"][0]["tokens_per_s"] for each in json.loads(out.read_text())["measures"]}
+from setting import Bench
 
 
 def print_share(what: str, rate: float, limit: float, unit: str) -> None:
@@ -88,13 +46,12 @@ def start(bench: Bench) -> None:
     print("\nSeconds from start to first token", flush=True)
     request = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
     seconds: dict[str, list[float]] = {}
-    with httpx.Client(trust_env=False) as client:
-        for model in (models.small("Q8_0"), models.large("Q4_K_M")):
-            for program in [bench.giveway, bench.llama_server] * 5:
-                began = time.monotonic()
-                with program(model) as server:
-                    client.post(f"{server.url}/v1/chat/completions", json=request).raise_for_status()
-                    seconds.setdefault(f"{server.name}, {model.name}", []).append(time.monotonic() - began)
+    for model in (models.small("Q8_0"), models.large("Q4_K_M")):
+        for program in [bench.giveway, bench.llama_server] * 5:
+            began = time.monotonic()
+            with program(model) as server:
+                server.post("/v1/chat/completions", request)
+                seconds.setdefault(f"{server.name}, {model.name}", []).append(time.monotonic() - began)
     for name, samples in seconds.items():
         print(f"{name:44}{statistics.median(samples):8.3f}")
     bench.save("start", seconds)
@@ -149,7 +106,13 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "divergence": divergence,
     "give-way": give_way,
     "train": train,
+    "adapters": costs.adapters,
+    "grammar": costs.grammar,
+    "slicing": costs.slicing,
+    "pacing": costs.pacing,
+    "rows": costs.rows,
 }
+PARTS_WITH_DATA: dict[str, Callable[[Bench], None]] = {"gsm8k": learning.gsm8k, "wikisql": learning.wikisql}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -157,11 +120,13 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--build", type=Path, default=Path("build"), help="holds giveway, probe and limits (default: %(default)s)")
     add("--ollama", type=Path, help="the program (default: install it from conda-forge)")
-    add("--only", choices=PARTS, action="append", help="run only this part; repeatable")
+    add("--only", choices=PARTS | PARTS_WITH_DATA, action="append", help="run only this part; repeatable")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every side (default: %(default)s)")
     add("--repeats", type=int, default=3, help="of each timing (default: %(default)s)")
     add("--depth", type=int, default=4096, help="of speed's deep turn, or 0 for none (default: %(default)s)")
     add("--read-tokens", type=int, default=2048, help="of give-way's long read (default: %(default)s)")
+    add("--long-read", type=int, default=6000, help="of slicing's read (default: %(default)s)")
+    add("--data", type=Path, help="the public test data, for gsm8k and wikisql")
     add("--rows", type=int, default=24, help="to train on (default: %(default)s)")
     add("--text", type=Path, default=Path("docs/serving.md"), help="for divergence (default: %(default)s)")
     add("--out", type=Path, default=Path("build/bench-results"), help="for JSON and SVG (default: %(default)s)")
@@ -174,8 +139,8 @@ def main() -> None:
     if not (args.build / "limits").is_file():
         raise SystemExit(f"error: The programs are not all in {args.build}. Run `make bench`, which builds them.")
     args.out.mkdir(parents=True, exist_ok=True)
-    for part in args.only or PARTS:
-        PARTS[part](Bench(args))
+    for part in args.only or [*PARTS, *(PARTS_WITH_DATA if args.data else [])]:
+        (PARTS | PARTS_WITH_DATA)[part](Bench(args))
     print(f"\nThe results are in {args.out}")
 
 

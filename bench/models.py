@@ -68,12 +68,16 @@ def quantize(source: Path, out: Path, quant: str) -> None:
 def random_tensors(config: to_gguf.Settings) -> Iterator[tuple[str, to_gguf.Floats]]:
     """The embedding outweighs the layers, so the model repeats its last token and its replies are valid text."""
     generator = np.random.default_rng(1)
+
+    def normal(shape: tuple[int, int], deviation: float) -> to_gguf.Floats:
+        return generator.normal(0, deviation, shape).astype(np.float32)
+
     width, inner = config["hidden_size"], config["intermediate_size"]
     shapes = {f"attn_{part}": (width, width) for part in ("q", "k", "v", "output")}
     shapes |= {"ffn_gate": (inner, width), "ffn_up": (inner, width), "ffn_down": (width, inner)}
-    layer = {name: generator.standard_normal(shape, np.float32) / 500 for name, shape in shapes.items()}
+    layer = {name: normal(shape, 0.002) for name, shape in shapes.items()}
     layer |= {f"{part}_norm": np.ones(width, np.float32) for part in ("attn", "ffn")}
-    yield "token_embd.weight", generator.standard_normal((config["vocab_size"], width), np.float32) / 10
+    yield "token_embd.weight", normal((config["vocab_size"], width), 0.1)
     yield "output_norm.weight", np.ones(width, np.float32)
     for index in range(config["num_hidden_layers"]):
         for name, values in layer.items():

@@ -10,12 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import httpx
 
 CONTEXT = 8192
 START_SECONDS = 120
-CLIENT = httpx.Client(trust_env=False)
+CLIENT = httpx.Client(trust_env=False, timeout=600)
 CHATML = """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
@@ -28,12 +29,18 @@ class Server:
     url: str
     pid: int
 
+    def get(self, path: str) -> Any:
+        return CLIENT.get(self.url + path).raise_for_status().json()
+
+    def post(self, path: str, body: object = None, **options: Any) -> Any:
+        return CLIENT.post(self.url + path, json=body, **options).raise_for_status().json()
+
 
 @contextmanager
-def giveway(program: Path, model: Path, threads: int) -> Iterator[Server]:
+def giveway(program: Path, model: Path, threads: int, flags: Sequence[str] = ()) -> Iterator[Server]:
     port = free_port()
     with tempfile.TemporaryDirectory() as state:
-        command = [program, "serve", model, "--port", port, "--threads", threads, "--state-dir", state]
+        command = [program, "serve", model, "--port", port, "--threads", threads, "--state-dir", state, *flags]
         with running("giveway", command, port, os.environ) as server:
             yield server
 

@@ -4,13 +4,13 @@ import json
 import multiprocessing
 import random
 import re
+import statistics
 import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import httpx
 
 from servers import Server
 
@@ -20,6 +20,9 @@ BATCH_SIZE = 4
 LEARNING_RATE = 2e-4
 TARGETS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
 IGNORED_LABEL = -100
+JOBS = "/v1/fine_tuning/jobs"
+
+Job = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,9 @@ def write_rows(path: Path, count: int) -> None:
         for _ in range(count):
             numbers = [generator.randrange(10, 100) for _ in range(6)]
             sums = [sum(numbers[: index + 1]) for index in range(len(numbers))]
-            steps = [f"Adding {number} to the total makes {total}." for number, total in zip(numbers, sums)]
+            steps = [
+                f"Adding {number} to the total makes {total}." for number, total in zip(numbers, sums, strict=True)
+            ]
             messages = [
                 {"role": "user", "content": f"Add these numbers one at a time: {', '.join(map(str, numbers))}."},
                 {"role": "assistant", "content": " ".join(steps)},
@@ -59,26 +64,39 @@ def measured(progress: list[tuple[float, float]], process: int | str) -> Run:
     return Run((last - first) / (end - start), peak_mib(process))
 
 
-def train_with_giveway(server: Server, rows: Path) -> Run:
-    with httpx.Client(base_url=f"{server.url}/v1", trust_env=False, timeout=60) as client, rows.open("rb") as file:
-        upload = client.post("/files", data={"purpose": "fine-tune"}, files={"file": file}).raise_for_status().json()
-        request = {
-            "training_file": upload["id"],
-            "hyperparameters": {"n_epochs": 1, "batch_size": BATCH_SIZE},
-            "learning_rate": LEARNING_RATE,
-            "lora_config": {"rank": RANK, "alpha": ALPHA, "targets": TARGETS},
-        }
-        job = client.post("/fine_tuning/jobs", json=request).raise_for_status().json()
-        progress = []
-        while job["status"] not in ("succeeded", "failed", "cancelled"):
-            figures = job["giveway"]
-            if figures["step"] and figures["tokens_done"] < figures["tokens_total"]:
-                progress.append((time.monotonic(), figures["tokens_done"]))
-            time.sleep(0.25)
-            job = client.get(f"/fine_tuning/jobs/{job['id']}").raise_for_status().json()
-    if job["status"] != "succeeded":
-        raise SystemExit(f"error: Giveway's job ended as {job['status']}: {job['error']}")
-    return measured(progress, server.pid)
+def upload(server: Server, rows: Path) -> str:
+    return str(server.post("/v1/files", data={"purpose": "fine-tune"}, files={"file": rows.read_bytes()})["id"])
+
+
+def start(server: Server, rows: Path, **fields: object) -> Job:
+    request = {
+        "training_file": upload(server, rows),
+        "hyperparameters": {"n_epochs": 1, "batch_size": BATCH_SIZE},
+        "learning_rate": LEARNING_RATE,
+        "lora_config": {"rank": RANK, "alpha": ALPHA, "targets": TARGETS},
+        "seed": 1,
+    }
+    return dict(server.post(JOBS, request | fields))
+
+
+def follow(server: Server, job: Job) -> Iterator[Job]:
+    """The job as it goes, up to its end."""
+    while job["status"] != "succeeded":
+        if job["status"] in ("failed", "cancelled"):
+            raise SystemExit(f"error: Giveway's job ended as {job['status']}: {job['error']}")
+        time.sleep(0.25)
+        job = server.get(f"{JOBS}/{job['id']}")
+        yield job
+
+
+def finish(server: Server, job: Job) -> Job:
+    return [job, *follow(server, job)][-1]
+
+
+def train_with_giveway(server: Server, rows: Path, **fields: object) -> Run:
+    figures = (job["giveway"] for job in follow(server, start(server, rows, **fields)))
+    going = (now for now in figures if now["step"] and now["tokens_done"] < now["tokens_total"])
+    return measured([(time.monotonic(), now["tokens_done"]) for now in going], server.pid)
 
 
 def peft_types() -> list[str]:
@@ -92,38 +110,66 @@ def train_with_peft(folder: Path, rows: Path, threads: int, dtype: str) -> Run:
         return pool.submit(peft_epoch, folder, rows, threads, dtype).result()
 
 
-def labelled(tokenizer: Any, messages: list[dict[str, str]]) -> dict[str, list[int]]:
-    """The row's tokens, with loss on its last message alone."""
-    prompt = tokenizer.apply_chat_template(messages[:-1], add_generation_prompt=True, return_dict=False)
-    tokens = tokenizer.apply_chat_template(messages, return_dict=False)
-    return {"input_ids": tokens, "labels": [IGNORED_LABEL] * len(prompt) + tokens[len(prompt) :]}
+class PeftTrainer:
+    def __init__(self, folder: Path, threads: int, dtype: str) -> None:
+        # Imported here, since only the process that trains needs them.
+        import peft
+        import torch
+        import transformers
+
+        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        torch.set_num_threads(threads)
+        torch.manual_seed(1)
+        self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
+        base = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=getattr(torch, dtype))
+        self.model = peft.get_peft_model(base, peft.LoraConfig(r=RANK, lora_alpha=ALPHA, target_modules=TARGETS))
+        self.collate = transformers.DataCollatorForSeq2Seq(self.tokenizer, label_pad_token_id=IGNORED_LABEL)
+
+    def labelled(self, messages: list[dict[str, str]]) -> dict[str, list[int]]:
+        """The row's tokens up to its end token, with loss on its last message alone."""
+        prompt = self.tokenizer.apply_chat_template(messages[:-1], add_generation_prompt=True, return_dict=False)
+        reply = self.tokenizer.apply_chat_template(messages, return_dict=False)[len(prompt) :]
+        reply = reply[: reply.index(self.tokenizer.eos_token_id) + 1]
+        return {"input_ids": prompt + reply, "labels": [IGNORED_LABEL] * len(prompt) + reply}
+
+    def batches(self, rows: Path, size: int) -> list[Any]:
+        examples = [self.labelled(json.loads(line)["messages"]) for line in rows.read_bytes().splitlines()]
+        return [self.collate(examples[first : first + size]) for first in range(0, len(examples), size)]
+
+    def epoch(self, rows: Path) -> Run:
+        import torch
+
+        trained = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
+        optimizer = torch.optim.AdamW(trained, lr=LEARNING_RATE, weight_decay=0)
+        progress: list[tuple[float, float]] = []
+        tokens = 0
+        for batch in self.batches(rows, BATCH_SIZE):
+            self.model(**batch, use_cache=False).loss.backward()
+            torch.nn.utils.clip_grad_norm_(trained, 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+            tokens += int(batch["attention_mask"].sum())
+            progress.append((time.monotonic(), tokens))
+        return measured(progress, "self")
+
+    def loss(self, rows: Path) -> float:
+        """The mean over all trained tokens."""
+        import torch
+
+        batches = self.batches(rows, 1)
+        counts = [int((batch["labels"] != IGNORED_LABEL).sum()) for batch in batches]
+        with torch.no_grad():
+            losses = [float(self.model(**batch, use_cache=False).loss) for batch in batches]
+        return statistics.fmean(losses, counts)
 
 
 def peft_epoch(folder: Path, rows: Path, threads: int, dtype: str) -> Run:
-    # Imported here, since only the process that trains needs them.
-    import peft
-    import torch
-    import transformers
+    return PeftTrainer(folder, threads, dtype).epoch(rows)
 
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    torch.set_num_threads(threads)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    base = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=getattr(torch, dtype))
-    model = peft.get_peft_model(base, peft.LoraConfig(r=RANK, lora_alpha=ALPHA, target_modules=TARGETS))
-    model.train()
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(trained, lr=LEARNING_RATE)
-    collate = transformers.DataCollatorForSeq2Seq(tokenizer, label_pad_token_id=IGNORED_LABEL)
-    examples = [labelled(tokenizer, json.loads(line)["messages"]) for line in rows.read_text().splitlines()]
 
-    progress: list[tuple[float, float]] = []
-    tokens = 0
-    for start in range(0, len(examples), BATCH_SIZE):
-        batch = collate(examples[start : start + BATCH_SIZE])
-        model(**batch, use_cache=False).loss.backward()
-        torch.nn.utils.clip_grad_norm_(trained, 1.0)
-        optimizer.step()
-        optimizer.zero_grad()
-        tokens += int(batch["attention_mask"].sum())
-        progress.append((time.monotonic(), tokens))
-    return measured(progress, "self")
+def validation_losses(folder: Path, rows: Path, held_out: Path, threads: int) -> tuple[float, float]:
+    """PEFT's, before and after an epoch."""
+    trainer = PeftTrainer(folder, threads, "float32")
+    before = trainer.loss(held_out)
+    trainer.epoch(rows)
+    return before, trainer.loss(held_out)

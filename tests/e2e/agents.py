@@ -26,9 +26,9 @@ MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>", "[TOOL_CALLS]",
 EACH = "{% for c in m.tool_calls or [] %}{% set f = c.function %}"
 CALLS = {
     "tagged": EACH + "{{ '\\n' if not loop.first }}{{ '<tool_call>\\n' ~ f | tojson ~ '\\n</tool_call>' }}{% endfor %}",
-    "xml": EACH
-    + "{{ '\\n' if not loop.first }}{{ '<tool_call>\\n<function=' ~ f.name ~ '>\\n' }}{% for k, v in f.arguments | items %}"
-    "{{ '<parameter=' ~ k ~ '>\\n' ~ v ~ '\\n</parameter>\\n' }}{% endfor %}{{ '</function>\\n</tool_call>' }}{% endfor %}",
+    "xml": EACH + "{{ '\\n' if not loop.first }}{{ '<tool_call>\\n<function=' ~ f.name ~ '>\\n' }}"
+    "{% for k, v in f.arguments | items %}{{ '<parameter=' ~ k ~ '>\\n' ~ v ~ '\\n</parameter>\\n' }}{% endfor %}"
+    "{{ '</function>\\n</tool_call>' }}{% endfor %}",
     "llama3": EACH + "{{ {'name': f.name, 'parameters': f.arguments} | tojson }}{% endfor %}",
     "mistral list": EACH + "{{ raise_exception('An id has 9 characters') if c.id | length != 9 }}"
     "{{ '[TOOL_CALLS] [' if loop.first else ', ' }}{{ f | tojson }}{{ ']' if loop.last }}{% endfor %}",

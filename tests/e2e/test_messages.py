@@ -97,7 +97,12 @@ def test_a_call_cut_short_can_be_replayed(shared_server):
     tokens = shared_server.anthropic.messages.create(**ask | {"max_tokens": 500}).usage.output_tokens
     cut = shared_server.anthropic.messages.create(**ask | {"max_tokens": tokens - 20})
     assert (cut.stop_reason, cut.content[0].input) == ("max_tokens", {})
-    result = {"type": "tool_result", "tool_use_id": cut.content[0].id, "content": "Cut short", "is_error": True}
+    result = {
+        "type": "tool_result",
+        "tool_use_id": cut.content[0].id,
+        "content": [{"type": "tool_reference", "tool_name": "weather"}],
+        "is_error": True,
+    }
     messages = [USER, {"role": "assistant", "content": cut.content}, {"role": "user", "content": [result]}]
     assert (
         shared_server.anthropic.messages.create(**ask | {"messages": messages, "max_tokens": 500}).stop_reason

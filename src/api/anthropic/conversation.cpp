@@ -23,6 +23,18 @@ void add_text(Message& message, std::string_view text) {
   message.content += text;
 }
 
+/// A search for tools answers with references. Every tool is in the prompt already, so a name is enough.
+std::string read_result(const Fields& block) {
+  Json result = block.json();
+  if (result["content"].is_array()) {
+    for (Json& part : result["content"]) {
+      if (part.contains("tool_name")) part = {{"text", part["tool_name"]}};
+    }
+  }
+  return (block.boolean("is_error").value_or(false) ? "Error: " : "") +
+         chat::read_text(Fields(result, block.path()), "content");
+}
+
 void read_block(const Fields& block, const std::string& role, Messages& messages) {
   const std::string type = block.required_string("type");
   if (type == "text") {
@@ -34,10 +46,7 @@ void read_block(const Fields& block, const std::string& role, Messages& messages
     turn_of(role, messages)
         .add_call(block.required_string("id"), block.required_string("name"), input.is_null() ? Json::object() : input);
   } else if (type == "tool_result") {
-    const std::string text = chat::read_text(block, "content");
-    messages.push_back({"tool",
-                        block.boolean("is_error").value_or(false) ? "Error: " + text : text,
-                        {{"tool_call_id", block.required_string("tool_use_id")}}});
+    messages.push_back({"tool", read_result(block), {{"tool_call_id", block.required_string("tool_use_id")}}});
   } else if (type != "redacted_thinking") {
     block.reject("type",
                  fmt::format("is '{}', and this model takes only text, thinking and tools' calls and results", type));

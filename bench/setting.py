@@ -1,0 +1,50 @@
+"""What every part of the benchmark works with."""
+
+import argparse
+import json
+import subprocess
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import peers
+import servers
+
+Starting = AbstractContextManager[servers.Server]
+
+
+@dataclass(frozen=True)
+class Bench:
+    args: argparse.Namespace
+
+    def giveway(self, model: Path, *flags: str) -> Starting:
+        return servers.giveway(self.args.build / "giveway", model, self.args.threads, flags)
+
+    def ollama(self, model: Path) -> Starting:
+        return servers.ollama(self.args.ollama or peers.ollama(), model, self.args.threads)
+
+    def llama_server(self, model: Path, *flags: str) -> Starting:
+        return servers.llama_server(peers.llama_cpp() / "llama-server", model, self.args.threads, flags)
+
+    def client(self, *arguments: object) -> None:
+        done = subprocess.run([self.args.build / "giveway", "bench", *map(str, arguments)], check=False)
+        if done.returncode != 0:
+            raise SystemExit(done.returncode)
+
+    def save(self, name: str, results: object) -> None:
+        (self.args.out / f"{name}.json").write_text(json.dumps(results, indent=2) + "\n")
+
+    def limits(self) -> dict[str, float]:
+        return dict(json.loads(subprocess.check_output([self.args.build / "limits", str(self.args.threads)])))
+
+    def race(self, model: Path, others: Sequence[Starting], *flags: object) -> dict[str, float]:
+        """Gives Giveway's rates. llama.cpp runs with flash attention and without, since either may be the faster."""
+        both = [self.llama_server(model, "-fa", setting) for setting in ("on", "off")]
+        out = self.args.out / f"speed-{model.stem}.json"
+        with ExitStack() as stack:
+            running = [stack.enter_context(starting) for starting in (self.giveway(model), *both, *others)]
+            print(f"\n{model.name}: " + ", ".join(f"{server.name} at {server.url}" for server in running), flush=True)
+            urls = [word for server in running for word in ("--url", server.url)]
+            self.client("speed", *urls, "--repeats", self.args.repeats, "--json", out, *flags)
+        return {each["name"]: each["servers"][0]["tokens_per_s"] for each in json.loads(out.read_text())["measures"]}
