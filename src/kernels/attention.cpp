@@ -105,37 +105,50 @@ void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d
   const Heads heads(kv, queries);
   const std::span<const Segment> runs = graph.keep<Segment>(cut({&segment, 1}, heads));
   const int pages = divide_up(segment.end(), kPageCells);
-  const int keys = pages * kPageCells;
-  const int width = 2 * keys + 2 * heads.dim + 16;  // The 16 keep rows out of each other's cache sets.
-  const auto score_row = [=](int kv_head, int token) { return (kv_head * segment.rows + token) * heads.group; };
+  const int rows = segment.rows * heads.group;
+  // A row for each KV head: its queries' inputs, then its pages.
+  const std::int64_t inputs = 2 * heads.dim * rows;
+  const std::int64_t page_floats = kScoreWidth * rows;
+  const auto scores_at = [=](const Tensor* all, int kv_head, int token) -> Scores {
+    const int row = token * heads.group;
+    return {{rows_at(all, kv_head, inputs + row * kScoreWidth).data, page_floats},
+            rows_at(all, kv_head, row * 2 * heads.dim).data};
+  };
 
   // The threads divide the queries, and keep every score.
   Tensor* scores = graph.custom(
-      GGML_TYPE_F32, width, score_row(heads.kv_heads, 0), {queries, d_out}, [=](Tensor* out, Worker worker) {
+      GGML_TYPE_F32, inputs + pages * page_floats, heads.kv_heads, {queries, d_out}, [=](Tensor* out, Worker worker) {
         worker.take(static_cast<int>(runs.size()) * heads.kv_heads, [&](int task) {
           const Segment& run = runs[task % runs.size()];
           const auto kv_head = static_cast<int>(task / runs.size());
-          kv.set->attend_backward(block_of(kv, heads, queries, run, kv_head),
-                                  rows_at(d_out, run.row, heads.column(kv_head)),
-                                  rows_at(d_qkv, run.row, heads.column(kv_head)),
-                                  {rows_at(out, score_row(kv_head, run.row - segment.row)), keys});
+          kv.set->attend_backward(
+              block_of(kv, heads, queries, run, kv_head), rows_at(d_out, run.row, heads.column(kv_head)),
+              rows_at(d_qkv, run.row, heads.column(kv_head)), scores_at(out, kv_head, run.row - segment.row));
         });
       });
 
   // Then they divide the pages, so that each key's sum over the queries has one order.
   graph.custom_in_place(d_qkv, {scores}, [=](Tensor* sums, Worker worker) {
     worker.take(pages * heads.kv_heads, [&](int task) {
-      const int key = task / heads.kv_heads * kPageCells;
-      const int kv_head = task % heads.kv_heads;
+      const int key = task % pages * kPageCells;
+      const int kv_head = task / pages;
       const int skipped = std::max(0, key - segment.position);  // Queries that come before the page.
+      const Scores kept = scores_at(scores, kv_head, skipped);
+      const float* page = kept.pages.data + task % pages * page_floats;
+      for (int at = 0; at < (segment.rows - skipped) * heads.group * kScoreWidth; at += 16)
+        __builtin_prefetch(page + at);
       const auto add_at = [&](int left, int right, std::int64_t column) {
-        const int row = score_row(kv_head, skipped);
-        kv.set->gemm({rows_at(scores, row, left + key).data, 1, width, rows_at(scores, row, right),
+        kv.set->gemm({page + left,
+                      1,
+                      kScoreWidth,
+                      {kept.inputs + right, 2 * heads.dim},
                       rows_at(sums, segment.row - segment.position + key, column + kv_head * heads.dim),
-                      std::min(kPageCells, segment.end() - key), heads.dim, (segment.rows - skipped) * heads.group});
+                      std::min(kPageCells, segment.end() - key),
+                      heads.dim,
+                      (segment.rows - skipped) * heads.group});
       };
-      add_at(keys, 2 * keys, queries->ne[0]);
-      add_at(0, 2 * keys + heads.dim, queries->ne[0] + heads.kv_heads * heads.dim);
+      add_at(kPageCells, 0, queries->ne[0]);
+      add_at(0, heads.dim, queries->ne[0] + heads.kv_heads * heads.dim);
     });
   });
 }

@@ -20,8 +20,10 @@ void share_columns(const Worker& worker, std::span<const Factor> factors, const 
 
 }  // namespace
 
-Thin shrink(Graph& graph, const KernelSet* set, Tensor* wide, std::span<const Factor> factors) {
+Thin shrink(Graph& graph, const KernelSet* set, const Input& input, std::span<const Factor> factors) {
   ggml_context* context = graph.context();
+  const bool on_its_way = set && (input.gain || input.gated) && input.x->ne[1] <= kFewTokens;
+  Tensor* wide = on_its_way ? input.x : input.tensor(graph, set);
   if (!set) {
     Thin thin;
     for (const Factor& factor : factors) {
@@ -34,18 +36,33 @@ Thin shrink(Graph& graph, const KernelSet* set, Tensor* wide, std::span<const Fa
   int slots = 0;
   for (const Factor& factor : factors) slots = std::max(slots, factor.slot + rank_of(factor));
   const auto body = [=, kept = graph.keep(factors)](Tensor* thin, Worker worker) {
-    for (const Factor& factor : kept) {
-      const auto run = [&](int row, int rows, int first, int count) {
-        set->dots(rows_at(wide, factor.row + row, factor.column), rows, rows_at(factor.matrix, first), count,
-                  width_of(factor), factor.scale, rows_at(thin, factor.row + row, factor.slot + first));
-      };
-      // With few tokens the time goes to reading the factor, so the threads divide that.
-      if (factor.rows < 4 * worker.count()) {
-        worker.share(rank_of(factor), [&](int first, int count) { run(0, factor.rows, first, count); });
-      } else {
-        worker.share(factor.rows, [&](int row, int rows) { run(row, rows, 0, rank_of(factor)); });
-      }
+    thread_local std::vector<float> own;
+    Rows x = rows_at(wide);
+    if (on_its_way) {
+      own.resize(std::max<std::size_t>(own.size(), kFewTokens * input.width()));
+      x = {own.data(), input.width()};
+      for (int token = 0; token < wide->ne[1]; ++token) input.row(*set, token, x.data + token * x.stride);
     }
+    const auto run = [&](const Factor& factor, int row, int rows, int first, int count) {
+      set->dots({x.data + (factor.row + row) * x.stride + factor.column, x.stride}, rows, rows_at(factor.matrix, first),
+                count, width_of(factor), factor.scale, rows_at(thin, factor.row + row, factor.slot + first));
+    };
+    if (wide->ne[1] >= kFewTokens * worker.count() * std::ssize(kept)) {
+      for (const Factor& factor : kept)
+        worker.share(factor.rows, [&](int row, int rows) { run(factor, row, rows, 0, rank_of(factor)); });
+      return;
+    }
+    // With few tokens the time goes to reading the factors, so the threads divide those, in long runs.
+    int ranks = 0;
+    for (const Factor& factor : kept) ranks += rank_of(factor);
+    worker.share(ranks, [&](int first, int count) {
+      for (const Factor& factor : kept) {
+        const int from = std::max(first, 0);
+        const int to = std::min(first + count, rank_of(factor));
+        if (from < to) run(factor, 0, factor.rows, from, to - from);
+        first -= rank_of(factor);
+      }
+    });
   };
   return {graph.run(graph.custom(GGML_TYPE_F32, slots, wide->ne[1], {wide}, body))};
 }

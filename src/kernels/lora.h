@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/graph.h"
+#include "kernels/input.h"
 
 // The three products of LoRA. A node takes all the factors of a fused projection and of every adapter in the batch.
 // A `set` needs widths that are whole panels; null takes the stock twin.
@@ -20,8 +20,8 @@ struct Factor {
 /// Activations [rank, rows] for each factor: side by side in one tensor when tuned, else one tensor each.
 using Thin = std::vector<Tensor*>;
 
-/// thin = scale * wide . factor
-Thin shrink(Graph& graph, const KernelSet* set, Tensor* wide, std::span<const Factor> factors);
+/// thin = scale * input . factor
+Thin shrink(Graph& graph, const KernelSet* set, const Input& input, std::span<const Factor> factors);
 
 /// wide += thin . factor, in place. Factors that share columns must have the same ones.
 Tensor* expand(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thin, std::span<const Factor> factors);

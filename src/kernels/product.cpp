@@ -12,8 +12,6 @@ namespace {
 /// Tokens whose activations stay in the second-level cache while the weights pass. Every register tile divides it.
 constexpr int kTokensPerTask = 120;
 constexpr int kTasksPerThread = 4;
-/// Up to this many, each thread prepares all the tokens for itself, which is quicker than waiting for the others.
-constexpr int kFewTokens = 4;
 
 /// Tiled weights, with the kernels for their type.
 struct Tiles {
@@ -41,10 +39,7 @@ void prepare(const Tiles& weights, const Input& input, int first, int count, voi
   const int width = weights.blocks * kBlock;
   passed.resize(std::max<std::size_t>(passed.size(), width));
   for (int row = first; row < first + count; ++row) {
-    const float* x = rows_at(input.x, row).data;
-    if (input.gain) weights.set->norm(x, rows_at(input.gain).data, input.epsilon, width, passed.data());
-    if (input.gated) weights.set->swiglu(x, width, passed.data());
-    weights.kernels->quantize(input.gain || input.gated ? passed.data() : x, weights.blocks,
+    weights.kernels->quantize(input.row(*weights.set, row, passed.data()), weights.blocks,
                               static_cast<char*>(activations) + row * weights.activation_bytes());
   }
 }
@@ -112,11 +107,6 @@ Tensor* stock_backward(Graph& graph, Tensor* weights, Tensor* dy, Tensor* sum) {
 
 }  // namespace
 
-Tensor* Input::tensor(Graph& graph) const {
-  if (gain) return ggml_mul(graph.context(), ggml_rms_norm(graph.context(), x, epsilon), gain);
-  return gated ? ggml_swiglu(graph.context(), x) : x;
-}
-
 Tensor* product(Graph& graph, std::span<const Matrix> parts, const Input& input, Tensor* addend) {
   Tensor* y = nullptr;
   if (std::ranges::all_of(parts, &Matrix::set)) {
@@ -128,7 +118,7 @@ Tensor* product(Graph& graph, std::span<const Matrix> parts, const Input& input,
     }
     return y;
   }
-  Tensor* x = input.tensor(graph);
+  Tensor* x = input.tensor(graph, nullptr);
   for (const Matrix& part : parts) {
     Tensor* columns = part.set ? product(graph, {&part, 1}, {x}) : ggml_mul_mat(graph.context(), part.tensor, x);
     y = y ? ggml_concat(graph.context(), y, columns, 0) : columns;

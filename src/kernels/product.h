@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/graph.h"
+#include "kernels/input.h"
 
 namespace giveway::kernels {
 
@@ -8,17 +8,6 @@ namespace giveway::kernels {
 struct Matrix {
   Tensor* tensor = nullptr;
   const KernelSet* set = nullptr;
-};
-
-/// A product's input, and what it goes through first. The tuned product does that on its way, with no barrier.
-struct Input {
-  Tensor* x;
-  Tensor* gain = nullptr;  ///< Of an RMS norm.
-  float epsilon = 0;
-  bool gated = false;  ///< x is a gate and then an up projection, and the input is silu(gate) * up.
-
-  /// As nodes of its own.
-  Tensor* tensor(Graph& graph) const;
 };
 
 /// input [inputs, tokens] -> [outputs, tokens], plus `addend` if there is one. The parts' outputs lie side by side.

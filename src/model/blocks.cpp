@@ -52,12 +52,13 @@ Tensor* Blocks::linear(const Weight& weight, Targets targets, const kernels::Inp
   Tensor* y = weight.product(graph_, input, addend);
   const Factors factors = factors_of(model_.config, batch_, index_, targets);
   if (factors.a.empty()) return y;
-  return kernels::expand(graph_, model_.lora_set, y,
-                         kernels::shrink(graph_, model_.lora_set, input.tensor(graph_), factors.a), factors.b);
+  return kernels::expand(graph_, model_.lora_set, y, kernels::shrink(graph_, model_.lora_set, input, factors.a),
+                         factors.b);
 }
 
 // With u = s A x and v = s B^T dy:  dB += dy u^T,  dA += v x^T,  dx = W^T dy + A^T v
-Tensor* Blocks::linear_backward(const Weight& weight, Targets targets, Tensor* x, Tensor* dy, bool want_dx) const {
+Tensor* Blocks::linear_backward(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* dy,
+                                bool want_dx) const {
   Tensor* dx = want_dx ? weight.backward(graph_, dy) : nullptr;
   const Factors factors = factors_of(model_.config, batch_, index_, targets);
   if (factors.a.empty()) return dx;
@@ -65,8 +66,9 @@ Tensor* Blocks::linear_backward(const Weight& weight, Targets targets, Tensor* x
   sums.add(model_.config, *gradients_, 1, index_, targets, 0, batch_.rows());
 
   const kernels::KernelSet* set = model_.lora_set;
-  kernels::accumulate(graph_, set, dy, kernels::shrink(graph_, set, x, factors.a), sums.b);
-  const kernels::Thin v = kernels::shrink(graph_, set, dy, factors.b);
+  Tensor* x = input.tensor(graph_, set);
+  kernels::accumulate(graph_, set, dy, kernels::shrink(graph_, set, {x}, factors.a), sums.b);
+  const kernels::Thin v = kernels::shrink(graph_, set, {dy}, factors.b);
   kernels::accumulate(graph_, set, x, v, sums.a);
   return dx ? kernels::expand(graph_, set, dx, v, factors.a) : nullptr;
 }
@@ -79,9 +81,8 @@ Tensor* Blocks::project(Tensor* x, const kernels::KvLayer& kv) const {
 Tensor* Blocks::project_backward(Tensor* x, Tensor* d_qkv, bool want_dx) const {
   Tensor* unrotated = model_.rotation.backward(graph_, d_qkv, model_.config.kv_width(), batch_.segments());
   Tensor* d_values = graph_.columns(d_qkv, unrotated->ne[0], model_.config.kv_width());
-  Tensor* d_normed =
-      linear_backward(layer_.qkv, {kQuery, kKey, kValue}, norm(model_, x, layer_.attention_norm).tensor(graph_),
-                      ggml_concat(graph_.context(), unrotated, d_values, 0), want_dx);
+  Tensor* d_normed = linear_backward(layer_.qkv, {kQuery, kKey, kValue}, norm(model_, x, layer_.attention_norm),
+                                     ggml_concat(graph_.context(), unrotated, d_values, 0), want_dx);
   return want_dx ? norm_backward(graph_, model_, x, layer_.attention_norm, d_normed) : nullptr;
 }
 
@@ -104,13 +105,13 @@ Blocks::FeedGradients Blocks::feed_backward(Tensor* mixed, const Fed& fed, Tenso
   const int width = model_.config.ffn_width;
   Tensor* gate = graph_.columns(fed.gate_up, 0, width);
   Tensor* up = graph_.columns(fed.gate_up, width, width);
-  Tensor* dh = linear_backward(layer_.down, {kDown}, ggml_swiglu(context, fed.gate_up), dy);
+  Tensor* dh = linear_backward(layer_.down, {kDown}, {.x = fed.gate_up, .gated = true}, dy);
   Tensor* d_gate_up = ggml_concat(context, ggml_silu_back(context, ggml_mul(context, dh, up), gate),
                                   ggml_swiglu_split(context, gate, dh), 0);
-  Tensor* d_normed = linear_backward(layer_.gate_up, {kGate, kUp},
-                                     norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_), d_gate_up);
+  Tensor* d_normed =
+      linear_backward(layer_.gate_up, {kGate, kUp}, norm(model_, fed.middle, layer_.ffn_norm), d_gate_up);
   Tensor* d_middle = ggml_add(context, norm_backward(graph_, model_, fed.middle, layer_.ffn_norm, d_normed), dy);
-  return {d_middle, linear_backward(layer_.output, {kOutput}, mixed, d_middle)};
+  return {d_middle, linear_backward(layer_.output, {kOutput}, {mixed}, d_middle)};
 }
 
 Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens) {

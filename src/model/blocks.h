@@ -52,7 +52,8 @@ class Blocks {
   using Targets = std::initializer_list<Target>;
 
   Tensor* linear(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* addend = nullptr) const;
-  Tensor* linear_backward(const Weight& weight, Targets targets, Tensor* x, Tensor* dy, bool want_dx = true) const;
+  Tensor* linear_backward(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* dy,
+                          bool want_dx = true) const;
 
   Graph& graph_;
   const Model& model_;

@@ -175,7 +175,7 @@ Floats run_lora(const Way& way) {
   constexpr int kRows = 45;
   constexpr int kRank = 5;
   device::Storage storage(5);
-  Tensor* x = storage.add(GGML_TYPE_F32, 96, kRows);
+  Tensor* x = storage.add(GGML_TYPE_F32, 2 * 96, kRows);
   Tensor* y = storage.add(GGML_TYPE_F32, 192, kRows);
   Tensor* a = storage.add(GGML_TYPE_F32, 96, kRank);
   Tensor* b = storage.add(GGML_TYPE_F32, 128, kRank);
@@ -185,7 +185,7 @@ Floats run_lora(const Way& way) {
   for (Tensor* tensor : {x, y, a, b, d_b}) fill(tensor, ++seed);
   way.in_pieces(kRows, [&](Graph& graph, int first, int count) {
     const auto factor = [&](Tensor* matrix, int column) { return std::array{Factor{matrix, 0, count, column, 0, 2}}; };
-    const Thin thin = shrink(graph, way.set, graph.rows(x, first, count), factor(a, 0));
+    const Thin thin = shrink(graph, way.set, {.x = graph.rows(x, first, count), .gated = true}, factor(a, 0));
     Tensor* wide = expand(graph, way.set, graph.rows(y, first, count), thin, factor(b, 64));
     accumulate(graph, way.set, wide, thin, factor(d_b, 64));
   });

@@ -63,6 +63,7 @@ inline void dots_tile(Rows x, Rows factor, int width, float scale, Rows y) {
     for (int r = 0; r < R; ++r) left[r] = load(x.data + r * x.stride + k);
     for (int n = 0; n < N; ++n) {
       Vec right = load(factor.data + n * factor.stride + k);
+      if (R == 1) __builtin_prefetch(factor.data + (N + n) * factor.stride + k);  // One row waits for memory.
       pin(right);
       for (int r = 0; r < R; ++r) sum[r][n] = fma(left[r], right, sum[r][n]);
     }

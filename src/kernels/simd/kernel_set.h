@@ -61,11 +61,13 @@ struct Angles {
   int head_dim;
 };
 
-/// What attention's backward pass keeps for each (token, query head) between its two steps, in one row:
-/// [probabilities: keys][score gradients: keys][query: head_dim][output gradient: head_dim].
-struct ScoreRows {
-  Rows rows;
-  int keys;  ///< Whole pages.
+constexpr int kScoreWidth = 2 * kPageCells;
+
+/// What attention's backward pass keeps for each (token, query head) between its two steps.
+struct Scores {
+  /// A row for each page, in which each query has [probabilities: 32 cells][score gradients: 32 cells].
+  Rows pages;
+  float* inputs;  ///< Each query has [query: head_dim][output gradient: head_dim].
 };
 
 /// y[row][16 * tile + r] for quantized rows of `blocks` blocks, plus `addend` unless its data is null.
@@ -112,7 +114,7 @@ struct KernelSet {
   void (*attend_span)(const QueryBlock& block, int first, float* part);
   void (*join_spans)(const QueryBlock& block, Rows parts, Rows out);
   /// Writes the queries' gradient and fills `scores`.
-  void (*attend_backward)(const QueryBlock& block, Rows d_out, Rows d_queries, const ScoreRows& scores);
+  void (*attend_backward)(const QueryBlock& block, Rows d_out, Rows d_queries, const Scores& scores);
 };
 
 #ifdef __x86_64__

@@ -1,6 +1,6 @@
 #pragma once
 
-// Causal attention over pages, forward and backward, for any vector width. A group's query heads are folded into
+// Causal attention over pages, for any vector width. A group's query heads are folded into
 // rows, so one token already fills a register tile, and reading and decoding take the same path.
 
 #include "kernels/simd/float_products.h"
@@ -141,62 +141,9 @@ inline void join_spans(const QueryBlock& block, Rows parts, Rows out) {
   normalize(block, parts.data, out);
 }
 
-/// Turns a row's scores into probabilities, and the probabilities' gradients into those of the unscaled scores.
-inline void softmax_backward(float* scores, float* gradients, int visible, int width, float scale) {
-  for (int key = visible; key < width; ++key) gradients[key] = 0;
-  const float total = exponentiate(scores, width, mask_and_max(scores, visible, width, kMasked));
-  scale_row(scores, 1 / total, width, scores);
-  Vec weighted = splat(0);
-  for (int key = 0; key < width; key += kLanes) weighted = fma(load(scores + key), load(gradients + key), weighted);
-  const Vec mean = splat(lane_sum(weighted));
-  for (int key = 0; key < width; key += kLanes) {
-    store(gradients + key, load(scores + key) * (load(gradients + key) - mean) * splat(scale));
-  }
-}
-
-template <typename T>
-void attend_backward_typed(const QueryBlock& block, Rows d_out, Rows d_queries, const ScoreRows& kept) {
-  const int dim = block.head_dim;
-  const int rows = block.tokens * block.group;
-  const int end = block.position + block.tokens;
-  const std::ptrdiff_t stride = kept.rows.stride;
-  float* const scores = kept.rows.data;
-  float* const d_scores = scores + kept.keys;
-  float* const queries = d_scores + kept.keys;
-  float* const d_mixed = queries + dim;
-  alignas(64) float turned[kPageCells * kMaxHeadDim];
-  alignas(64) float work[kMaxQueryRows * kMaxHeadDim];  // The scaled queries, then their gradients.
-  scale_queries(block, work);
-  for (int row = 0; row < rows; ++row) {
-    scale_row(head_of(block.queries, block, row), 1, dim, queries + row * stride);
-    scale_row(head_of(d_out, block, row), 1, dim, d_mixed + row * stride);
-  }
-
-  for (int key = 0; key < end; key += kPageCells) {
-    multiply<false>({work, dim, 1}, page_at<T>(block.keys, block, key), kPageCells, {scores + key, stride}, rows,
-                    kPageCells, dim);
-    transpose(page_at<T>(block.values, block, key), kPageCells, dim, turned);
-    multiply<false>({d_mixed, stride, 1}, turned, kPageCells, {d_scores + key, stride}, rows, kPageCells, dim);
-  }
-  for (int row = 0; row < rows; ++row) {
-    softmax_backward(scores + row * stride, d_scores + row * stride, block.position + row / block.group + 1, kept.keys,
-                     block.scale);
-    for (int i = 0; i < dim; i += kLanes) store(work + row * dim + i, splat(0));
-  }
-  for (int key = 0; key < end; key += kPageCells) {
-    transpose(page_at<T>(block.keys, block, key), dim, kPageCells, turned);
-    multiply<true>({d_scores + key, stride, 1}, turned, dim, {work, dim}, rows, dim, smaller(kPageCells, end - key));
-  }
-  for (int row = 0; row < rows; ++row) scale_row(work + row * dim, 1, dim, head_of(d_queries, block, row));
-}
-
 inline void store_cell(const float* key, const float* value, int dim, bool half, std::int64_t cell, void* keys,
                        void* values) {
   (half ? store_cell_typed<Half> : store_cell_typed<float>)(key, value, dim, cell, keys, values);
-}
-
-inline void attend_backward(const QueryBlock& block, Rows d_out, Rows d_queries, const ScoreRows& kept) {
-  (block.half ? attend_backward_typed<Half> : attend_backward_typed<float>)(block, d_out, d_queries, kept);
 }
 
 }  // namespace

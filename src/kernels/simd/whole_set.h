@@ -2,7 +2,7 @@
 
 // Puts a set together from an instruction set's integer products. All else is the same code at another width.
 
-#include "kernels/simd/paged_attention.h"
+#include "kernels/simd/attention_backward.h"
 #include "kernels/simd/tile_products.h"
 
 namespace giveway::kernels {

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "kernels/graph.h"
+
+namespace giveway::kernels {
+
+/// Up to this many, each thread prepares all the tokens for itself, which is quicker than waiting for the others.
+constexpr int kFewTokens = 4;
+
+/// A product's input, and what it goes through first. A tuned product does that on its way, with no barrier.
+struct Input {
+  Tensor* x;
+  Tensor* gain = nullptr;  ///< Of an RMS norm.
+  float epsilon = 0;
+  bool gated = false;  ///< x is a gate and then an up projection, and the input is silu(gate) * up.
+
+  int width() const { return static_cast<int>(x->ne[0] / (gated ? 2 : 1)); }
+  /// One token's input, while the graph runs. It is x's own row, or else it is written to `room`.
+  float* row(const KernelSet& set, int token, float* room) const;
+  /// As nodes of its own: a tuned one, or without a `set` the stock ones.
+  Tensor* tensor(Graph& graph, const KernelSet* set) const;
+};
+
+}  // namespace giveway::kernels

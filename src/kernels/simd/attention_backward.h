@@ -1,0 +1,118 @@
+#pragma once
+
+// The first step of attention's backward pass. It goes over the pages three times, and each time does all that it can
+// with a page's scores while they are in the first-level cache.
+
+#include "kernels/simd/paged_attention.h"
+
+namespace giveway::kernels {
+namespace {
+
+template <typename T>
+class AttentionBackward {
+ public:
+  AttentionBackward(const QueryBlock& block, const Scores& kept)
+      : block_(block),
+        kept_(kept),
+        dim_(block.head_dim),
+        rows_(block.tokens * block.group),
+        end_(block.position + block.tokens) {}
+
+  void run(Rows d_out, Rows d_queries) {
+    scale_queries(block_, work_);
+    for (int row = 0; row < rows_; ++row) {
+      scale_row(head_of(block_.queries, block_, row), 1, dim_, kept_.inputs + 2 * row * dim_);
+      scale_row(head_of(d_out, block_, row), 1, dim_, kept_.inputs + (2 * row + 1) * dim_);
+      top_[row] = splat(kMasked);
+      total_[row] = mean_[row] = splat(0);
+    }
+    for (int key = 0; key < end_; key += kPageCells) score(key);
+    for (int row = 0; row < rows_; ++row) top_[row] = splat(lane_max(top_[row]));
+    for (int key = 0; key < end_; key += kPageCells) weigh(key);
+    for (int row = 0; row < rows_; ++row) {
+      total_[row] = splat(1 / lane_sum(total_[row]));
+      mean_[row] = splat(lane_sum(mean_[row])) * total_[row];
+      for (int i = 0; i < dim_; i += kLanes) store(work_ + row * dim_ + i, splat(0));
+    }
+    for (int key = 0; key < end_; key += kPageCells) add_to_queries(key);
+    for (int row = 0; row < rows_; ++row) scale_row(work_ + row * dim_, 1, dim_, head_of(d_queries, block_, row));
+  }
+
+ private:
+  float* page(int key) const { return kept_.pages.data + key / kPageCells * kept_.pages.stride; }
+
+  /// Calls `each(row, scores)` for every vector of a page's scores. Their gradients lie kPageCells further on.
+  template <typename Each>
+  void over(int key, const Each& each) const {
+    float* line = page(key);
+    for (int row = 0; row < rows_; ++row, line += kScoreWidth) {
+      for (int i = 0; i < kPageCells; i += kLanes) each(row, line + i);
+    }
+  }
+
+  /// The scores, and the gradients of the probabilities.
+  void score(int key) {
+    multiply<false>({work_, dim_, 1}, page_at<T>(block_.keys, block_, key), kPageCells, {page(key), kScoreWidth}, rows_,
+                    kPageCells, dim_);
+    transpose(page_at<T>(block_.values, block_, key), kPageCells, dim_, turned_);
+    multiply<false>({kept_.inputs + dim_, 2 * dim_, 1}, turned_, kPageCells, {page(key) + kPageCells, kScoreWidth},
+                    rows_, kPageCells, dim_);
+    for (int row = 0; row < rows_ && key + kPageCells > block_.position; ++row) {
+      const int visible = block_.position + row / block_.group + 1 - key;
+      for (int cell = visible > 0 ? visible : 0; cell < kPageCells; ++cell) {
+        page(key)[row * kScoreWidth + cell] = kMasked;
+        page(key)[row * kScoreWidth + kPageCells + cell] = 0;
+      }
+    }
+    over(key, [&](int row, const float* scores) {
+      top_[row] = max(top_[row], load(scores));
+      // The next page's stores would each wait for their line.
+      __builtin_prefetch(scores + kept_.pages.stride, 1);
+      __builtin_prefetch(scores + kept_.pages.stride + kPageCells, 1);
+    });
+  }
+
+  void weigh(int key) {
+    over(key, [&](int row, float* scores) {
+      const Vec weight = exp(load(scores) - top_[row]);
+      store(scores, weight);
+      __builtin_prefetch(scores + kept_.pages.stride);
+      __builtin_prefetch(scores + kept_.pages.stride + kPageCells);
+      total_[row] += weight;
+      mean_[row] = fma(weight, load(scores + kPageCells), mean_[row]);
+    });
+  }
+
+  /// Leaves the probabilities, and the gradients of the unscaled scores.
+  void add_to_queries(int key) {
+    const Vec scale = splat(block_.scale);
+    over(key, [&](int row, float* scores) {
+      const Vec probability = load(scores) * total_[row];
+      store(scores, probability);
+      store(scores + kPageCells, probability * (load(scores + kPageCells) - mean_[row]) * scale);
+    });
+    transpose(page_at<T>(block_.keys, block_, key), dim_, kPageCells, turned_);
+    multiply<true>({page(key) + kPageCells, kScoreWidth, 1}, turned_, dim_, {work_, dim_}, rows_, dim_,
+                   smaller(kPageCells, end_ - key));
+  }
+
+  alignas(64) float turned_[kPageCells * kMaxHeadDim];
+  alignas(64) float work_[kMaxQueryRows * kMaxHeadDim];  // The scaled queries, then their gradients.
+  // For each row: first by lane, then over all lanes.
+  Vec top_[kMaxQueryRows];
+  Vec total_[kMaxQueryRows];  // In the end, its inverse.
+  Vec mean_[kMaxQueryRows];   // Of the probabilities' gradients.
+  const QueryBlock& block_;
+  const Scores& kept_;
+  int dim_;
+  int rows_;
+  int end_;
+};
+
+inline void attend_backward(const QueryBlock& block, Rows d_out, Rows d_queries, const Scores& kept) {
+  block.half ? AttentionBackward<Half>(block, kept).run(d_out, d_queries)
+             : AttentionBackward<float>(block, kept).run(d_out, d_queries);
+}
+
+}  // namespace
+}  // namespace giveway::kernels
