@@ -6,6 +6,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -70,14 +71,47 @@ def divergence(bench: Bench) -> None:
     bench.save("divergence", results)
 
 
+def slot_orders(bench: Bench) -> None:
+    """llama-server fills a batch from its slots in order, so it may matter which of the two has the lower one."""
+    print("\nllama-server: a short request's first token in a read, over idle", flush=True)
+    with bench.llama_server(models.small("Q8_0")) as server, ThreadPoolExecutor(1) as pool:
+
+        def seconds(tokens: int, slot: int) -> float:
+            began = time.monotonic()
+            server.post(
+                "/completion",
+                {"prompt": list(range(100, 100 + tokens)), "n_predict": 1, "id_slot": slot, "cache_prompt": False},
+            )
+            return time.monotonic() - began
+
+        alone = seconds(bench.args.read_tokens, 0)
+        for short_slot in (0, 1):
+            idle = statistics.median(seconds(40, short_slot) for _ in range(5))
+            read = pool.submit(seconds, bench.args.read_tokens, 1 - short_slot)
+            time.sleep(alone / 2)
+            print(
+                f"In slot {short_slot}, with the read in slot {1 - short_slot}: {seconds(40, short_slot) / idle:.1f}x"
+            )
+            read.result()
+
+
 def give_way(bench: Bench) -> None:
     model = models.small("Q8_0")
-    for starting in (bench.giveway(model), bench.ollama(model), bench.llama_server(model)):
+    ours, peer = (
+        ["--read-tokens", bench.args.long_read, "--flood"],
+        ["--read-tokens", bench.args.read_tokens, "--repeats", 1],
+    )
+    for starting, flags in (
+        (bench.giveway(model), ours),
+        (bench.ollama(model), peer),
+        (bench.llama_server(model), peer),
+    ):
         with starting as server:
             print(f"\nGiving way: {server.name}", flush=True)
             stem = bench.args.out / f"give-way-{server.name}"
             files = ["--json", stem.with_suffix(".json"), "--svg", stem.with_suffix(".svg")]
-            bench.client("give-way", "--url", server.url, "--read-tokens", bench.args.read_tokens, *files)
+            bench.client("give-way", "--url", server.url, *flags, *files)
+    slot_orders(bench)
 
 
 def train(bench: Bench) -> None:
@@ -124,8 +158,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every side (default: %(default)s)")
     add("--repeats", type=int, default=3, help="of each timing (default: %(default)s)")
     add("--depth", type=int, default=4096, help="of speed's deep turn, or 0 for none (default: %(default)s)")
-    add("--read-tokens", type=int, default=2048, help="of give-way's long read (default: %(default)s)")
-    add("--long-read", type=int, default=6000, help="of slicing's read (default: %(default)s)")
+    add("--read-tokens", type=int, default=2048, help="of a peer's long read (default: %(default)s)")
+    add("--long-read", type=int, default=6000, help="tokens of Giveway's long read (default: %(default)s)")
     add("--data", type=Path, help="the public test data, for gsm8k and wikisql")
     add("--rows", type=int, default=24, help="to train on (default: %(default)s)")
     add("--text", type=Path, default=Path("docs/serving.md"), help="for divergence (default: %(default)s)")
