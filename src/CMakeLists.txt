@@ -34,6 +34,7 @@ endforeach()
 # Each instruction set is one file, entered only after the CPU has been asked. Without contraction, the order and
 # rounding of every sum are what the source says.
 set(simd -O3 -ffp-contract=off)
+set_source_files_properties(kernels/simd/plain.cpp PROPERTIES COMPILE_OPTIONS "${simd}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
   set_source_files_properties(kernels/simd/neon.cpp PROPERTIES COMPILE_OPTIONS "${simd};-march=armv8.2-a+dotprod")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

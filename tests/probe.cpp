@@ -32,11 +32,11 @@ Json logits(const Arguments& arguments, const Json& ids) {
       model::load_model(formats::ModelFiles(arguments.at(2)), {.set = kernels::choose_set("auto"), .threads = 2});
   device::Lane lane(2);
   infer::Sequence sequence{.tokens = ids};
-  infer::KvPool pool(model, infer::KvPool::pages_for(sequence.size()));
+  infer::KvPool pool(model, infer::KvPool::pages_for(sequence.size()), model.kv_type, 1);
   pool.resume(sequence, lane);
   const File out = File::create(arguments.at(3));
   const auto sink = [&](int, std::span<float> row) { out.append(bytes_of(std::vector(row.begin(), row.end()))); };
-  infer::Read read(model, pool, {{&sequence, sequence.size(), 0, sink}});
+  infer::Read read(model, pool, {{&sequence, sequence.size(), 0, sink, pool.new_state()}});
   while (!read.stages().done()) {
     read.stages().advance(lane, read.stages().current().units);
     read.deliver();
@@ -55,7 +55,7 @@ Json gradients(const Arguments& arguments, const Json& samples) {
     while (!stages.done()) stages.advance(lane, std::min(7, stages.current().units - stages.cursor()));
   };
   const auto adapter =
-      std::make_shared<model::Adapter>(model, formats::read_adapter(arguments.at(3), model.config.head_dim));
+      std::make_shared<model::Adapter>(model, formats::read_adapter(arguments.at(3), model.config.interleaved_head()));
   train::Trainer trainer(model, adapter, std::nullopt, {SIZE_MAX, SIZE_MAX}, run);
   std::vector<train::Example> examples;
   for (const Json& sample : samples) examples.push_back({{sample.at("tokens"), sample.at("trained")}});

@@ -35,7 +35,7 @@ Json upload(const jobs::Workshop& workshop, const http::Request& request) {
   const ScratchFolder folder(workshop.store);
   const Path path = folder / (gguf ? "adapter.gguf" : "adapter_model.safetensors");
   File::create(path).append(bytes);
-  const formats::AdapterFile file = gguf ? formats::read_gguf_adapter(path, workshop.model.config.head_dim)
+  const formats::AdapterFile file = gguf ? formats::read_gguf_adapter(path, workshop.model.config.interleaved_head())
                                          : formats::read_peft_adapter(required_part(request, "config").bytes, path);
   return without_internals(workshop.adapters.add(name, {"upload", {}}, file));
 }
@@ -64,7 +64,7 @@ http::Response exported(const jobs::Workshop& workshop, const http::Request& req
   http::Response response{.type = "application/octet-stream",
                           .headers = {{"Content-Disposition", "attachment; filename=" + name}}};
   const auto sink = [&](std::string_view bytes) { response.body += bytes; };
-  format == "gguf" ? formats::write_gguf_adapter(file, workshop.model.config.head_dim, sink)
+  format == "gguf" ? formats::write_gguf_adapter(file, workshop.model.config.interleaved_head(), sink)
                    : formats::write_peft_weights(file, sink);
   return response;
 }

@@ -47,8 +47,7 @@ Loaded load(const ServeOptions& flags, model::LoadOptions options) {
     const formats::ModelFiles files(path);
     const model::Config config = model::read_config(files);
     text::Tokenizer tokenizer(files);
-    if (tokenizer.size() > config.vocabulary)
-      refuse("The tokenizer has {} tokens, and the weights have {}.", tokenizer.size(), config.vocabulary);
+    tokenizer.fit_to(config.vocabulary);
     return {chat::Prompter(std::move(tokenizer), own_template ? own_template : text::template_of(files)),
             model::load_model(files, options)};
   } catch (const Error& error) {
@@ -76,7 +75,7 @@ void load_lora(const std::string& flag, const model::Model& model, jobs::Adapter
   const bool named = equals != std::string::npos;
   const std::string path = named ? flag.substr(equals + 1) : flag;
   try {
-    const auto adapter = std::make_shared<model::Adapter>(model, formats::read_adapter(path, model.config.head_dim));
+    const auto adapter = std::make_shared<model::Adapter>(model, formats::read_adapter(path, model.config.interleaved_head()));
     slots.add(path, adapter, named ? 0 : 1);
     if (named) adapters.lend(flag.substr(0, equals), adapter);
   } catch (const Error& error) {

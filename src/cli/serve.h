@@ -19,6 +19,7 @@ struct ServeOptions {
   int context = 0;  ///< 0 is the model's own, as far as memory allows.
   int parallel = 8;
   std::optional<double> cache_mib;
+  std::optional<std::string> cache_type;
   std::string quant = "q8_0";
   std::string kernels = "auto";
   std::optional<std::string> template_file;

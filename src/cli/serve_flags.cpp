@@ -62,13 +62,13 @@ void add_flags(CLI::App& app, ServeOptions& options) {
 }
 
 /// They let llama-server's command lines run unchanged. Those with one value here say so.
-void add_llama_server_flags(CLI::App& app) {
+void add_llama_server_flags(CLI::App& app, ServeOptions& options) {
   const char* group = "As in llama-server";
-  app.add_option("--cache-type,--cache-type-k", "-ctk. Keys and values are f16")
-      ->check(CLI::IsMember({"f16"}))
+  app.add_option("--cache-type,--cache-type-k,--cache-type-v", options.cache_type, "-ctk, -ctv. One type for keys and values (f16); the last one counts")
+      ->check(CLI::IsMember({"f16", "q8_0"}))
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
       ->envname("GIVEWAY_CACHE_TYPE")
       ->group(group);
-  app.add_option("--cache-type-v", "-ctv")->check(CLI::IsMember({"f16"}))->group(group);
   app.add_option("--n-gpu-layers", "-ngl. No effect: the model runs on the CPU")->group(group);
   app.add_option("--flash-attn", "-fa. No effect: attention is always tiled")->expected(0, 1)->group(group);
   app.add_flag("--jinja")->description("No effect: templates are always Jinja")->group(group);
@@ -84,7 +84,7 @@ void add_serve(CLI::App& root) {
       ->envname("GIVEWAY_MODEL")
       ->required();
   add_flags(app, *options);
-  add_llama_server_flags(app);
+  add_llama_server_flags(*app, *options);
   app.footer("Example:\n  giveway serve HuggingFaceTB/SmolLM2-135M-Instruct --max-slowdown 10%");
   app.callback([options] { serve(*options); });
 }

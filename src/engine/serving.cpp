@@ -16,11 +16,18 @@ constexpr int kSharedRows = 120;
 int kept_pages(int context) { return KvPool::pages_for(std::min(sched::kShortTokens, context)); }
 
 sched::ReadCost read_cost(const model::Model& model, const sched::StageRates& rates) {
-  const model::Layer& layer = model.layers.front();
-  const Millis products = rates.predict(model::kProject, 2 * layer.qkv.size()) +
-                          rates.predict(model::kFeed, 2 * model::feed_weights(layer));
-  return {model.config.layers * products,
-          model.config.layers * rates.predict(model::kAttend, model::attention_work(model.config))};
+  const model::Config& config = model.config;
+  sched::ReadCost cost;
+  for (int index = 0; index < config.layers; ++index) {
+    const model::Layer& layer = model.layers[index];
+    cost.per_token += rates.predict(model::kProject, 2 * layer.projection.size()) + rates.predict(model::kFeed, 2 * model::feed_weights(layer));
+    if (config.family.experts) cost.per_token += rates.predict(model::kExperts, 2 * layer.experts.weights() * config.routing.used);
+    if (config.is_delta(index)) cost.per_token += rates.predict(model::kRecur, config.delta.work());
+  }
+  // Past its window a sliding layer's cost no longer grows. This spreads it over a context of eight windows.
+  const double layers = config.count(model::Mixer::kGlobal) + config.count(model::Mixer::kSliding) / 8.0;
+  cost.per_key = layers * rates.predict(model::kAttend, model::attention_work(config));
+  return cost;
 }
 
 }  // namespace
@@ -32,7 +39,7 @@ Serving::Serving(const model::Model& model, const Options& options, sched::Sched
       slice_(options.slice),
       scheduler_(scheduler),
       slicer_(slicer),
-      pool_(model, options.pages),
+      pool_(model, options.pages, options.cache_type, states_for(options.parallel)),
       decoder_(model, pool_),
       admission_(options.parallel, kept_pages(options.context)) {}
 
@@ -66,7 +73,8 @@ void Serving::take_results() {
   for (Turn* turn : std::exchange(decoded_, {})) ++turn->sequence.filled;
   for (Turn& turn : turns_) {
     if (turn.read && turn.read->stages().done()) {
-      turn.sequence.filled += turn.read->rows_of(turn.sequence);
+      turn.sequence.filled += turn.read->part_of(turn.sequence).rows;
+      turn.sequence.state = turn.read->part_of(turn.sequence).state;
       turn.read.reset();
       pool_.publish(turn.sequence);
       pool_changed_ = true;
@@ -144,7 +152,7 @@ void Serving::update_remaining(Turn& turn) {
     turn.is_short = sequence.size() - need.cached_tokens <= sched::kShortTokens;
   }
   double done = turn.waiting() ? turn.expected_in_cache : sequence.filled;
-  if (turn.read) done += turn.read->stages().progress() * turn.read->rows_of(sequence);
+  if (turn.read) done += turn.read->stages().progress() * turn.read->part_of(sequence).rows;
   turn.remaining = read_cost_.of(done, sequence.size());
 }
 
@@ -161,9 +169,10 @@ void Serving::begin_read(Turn& turn) {
       totals_.cached_tokens += sequence.filled;
       totals_.prompt_tokens += member.prompt_tokens;
     }
-    const int count = kernels::divide_up(sequence.unread(), kernels::divide_up(sequence.unread(), kReadRows));
+    const int ahead = pool_.stretch(sequence);
+    const int count = kernels::divide_up(ahead, kernels::divide_up(ahead, kReadRows));
     parts.push_back({&sequence, count, member.logits_from(),
-                     [&member](int at, std::span<float> logits) { member.take_logits(at, logits); }});
+                     [&member](int at, std::span<float> logits) { member.take_logits(at, logits); }, pool_.new_state()});
     members.push_back(&member);
     rows += count;
   };

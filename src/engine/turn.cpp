@@ -15,6 +15,12 @@ Turn::Turn(TurnRequest request, int context)
       listener_(std::move(request.listener)),
       prompt_scores_(request.score_prompt ? prompt_tokens - 1 : 0) {
   priority = request.priority;
+  // Other conversations share the first message, and this one's next turn may spell all after the last message anew.
+  const auto prompt = std::span(sequence.tokens).first(prompt_tokens - 1);
+  const auto first = std::ranges::find_first_of(prompt, end_tokens_);
+  const auto last = std::find_first_of(prompt.rbegin(), prompt.rend(), end_tokens_.begin(), end_tokens_.end());
+  if (first == prompt.end()) sequence.branches = {prompt_tokens - 1};
+  if (first != prompt.end()) sequence.branches = {static_cast<int>(first - prompt.begin()) + 1, static_cast<int>(prompt.rend() - last)};
 }
 
 void Turn::take_logits(int position, std::span<float> logits) {

@@ -21,11 +21,22 @@ struct Naming {
 constexpr Naming kGguf = {
     [](int layer, Target target) { return fmt::format("blk.{}.{}.weight", layer, kTargetNames[target].gguf); },
     ".lora_a", ".lora_b"};
-constexpr Naming kPeft = {[](int layer, Target target) {
-                            return fmt::format("base_model.model.model.layers.{}.{}.{}", layer,
-                                               kTargetNames[target].module, kTargetNames[target].peft);
-                          },
+constexpr Naming kPeft = {[](int layer, Target target) { return fmt::format("layers.{}.{}.{}", layer, kTargetNames[target].module, kTargetNames[target].peft); },
                           ".lora_A.weight", ".lora_B.weight"};
+constexpr std::string_view kPeftPrefix = "base_model.model.";
+
+/// Leaves the part of each name that is the same with a vision tower and without.
+TensorIndex from_layers_on(const TensorIndex& tensors) {
+  TensorIndex renamed;
+  for (auto [name, tensor] : tensors) {
+    for (const char* root : {"model.", "model.language_model.", "language_model.model."}) {
+      const std::string before = std::string(kPeftPrefix) + root;
+      if (name.starts_with(before + "layers.")) tensor.name = name.substr(before.size());
+    }
+    renamed.emplace(tensor.name, tensor);
+  }
+  return renamed;
+}
 
 std::pair<int, Target> place_of(const StoredTensor& tensor, const Naming& naming) {
   const std::string& name = tensor.name;
@@ -67,7 +78,7 @@ enum class Order : std::uint8_t { kToGguf, kFromGguf };
 std::vector<float> reordered_b(const LoraPair& pair, int rank, int head_dim, Order order) {
   const std::int64_t rows = std::ssize(pair.b) / rank;
   // Rows that are not whole heads belong to another base, which the check of shapes will say.
-  if ((pair.target != kQuery && pair.target != kKey) || rows % head_dim != 0) return pair.b;
+  if ((pair.target != kQuery && pair.target != kKey) || head_dim == 0 || rows % head_dim != 0) return pair.b;
   std::vector<float> moved(pair.b.size());
   for (std::int64_t row = 0; row < rows; ++row) {
     const std::int64_t other = interleaved_row(row, head_dim);
@@ -151,7 +162,7 @@ AdapterFile read_peft_adapter(std::string_view config_json, const Path& weights)
   Metadata metadata = index_safetensors(weights, tensors);
   AdapterFile adapter{.base_name = config.string("base_model_name_or_path").value_or(""),
                       .base_fingerprint = metadata["giveway.base_fingerprint"]};
-  read_pairs(tensors, kPeft, adapter);
+  read_pairs(from_layers_on(tensors), kPeft, adapter);
   if (config.integer("r", 1).value_or(adapter.rank) != adapter.rank) {
     config.reject("r", fmt::format("does not match the weights, whose rank is {}", adapter.rank));
   }
@@ -168,17 +179,18 @@ std::string peft_config(const AdapterFile& adapter) {
     modules.insert(kTargetNames[pair.target].peft);
     layers.insert(pair.layer);
   }
-  const Json config = {
+  Json config = {
       {"peft_type", "LORA"}, {"task_type", "CAUSAL_LM"},    {"base_model_name_or_path", adapter.base_name},
       {"r", adapter.rank},   {"lora_alpha", adapter.alpha}, {"lora_dropout", 0.0},
       {"bias", "none"},      {"target_modules", modules},   {"layers_to_transform", layers}};
+  if (adapter.peft_root != "model.") config["exclude_modules"] = ".*vision.*";  // Its layers have the same names.
   return config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 void write_peft_weights(const AdapterFile& adapter, const Sink& sink) {
   std::vector<FloatTensor> tensors;
   for (const LoraPair& pair : adapter.pairs) {
-    const std::string stem = kPeft.stem(pair.layer, pair.target);
+    const std::string stem = std::string(kPeftPrefix) + adapter.peft_root + kPeft.stem(pair.layer, pair.target);
     tensors.push_back({stem + std::string(kPeft.a), adapter.rank, pair.a});
     tensors.push_back({stem + std::string(kPeft.b), std::ssize(pair.b) / adapter.rank, pair.b});
   }

@@ -27,9 +27,10 @@ struct AdapterFile {
   std::string architecture;     ///< GGUF's name, or empty if the file does not say.
   std::string base_name;
   std::string base_fingerprint;  ///< Only in our own files.
+  std::string peft_root = "model.";  ///< What holds the layers, in the model that PEFT would load.
 };
 
-/// `head_dim` is the base's, and says how GGUF interleaves the rows of q and k.
+/// `head_dim` says how the base's GGUF interleaves the rows of q and k. It is 0 for a family that it leaves alone.
 AdapterFile read_gguf_adapter(const Path& path, int head_dim);
 void write_gguf_adapter(const AdapterFile& adapter, int head_dim, const Sink& sink);
 

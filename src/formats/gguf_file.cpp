@@ -92,6 +92,11 @@ std::optional<double> GgufFile::number(const std::string& key) const {
   return element(type, gguf_get_val_data(header_.get(), id), 0);
 }
 
+bool GgufFile::is_array(const std::string& key) const {
+  const std::int64_t id = gguf_find_key(header_.get(), key.c_str());
+  return id >= 0 && gguf_get_kv_type(header_.get(), id) == GGUF_TYPE_ARRAY;
+}
+
 std::vector<std::string> GgufFile::strings(const std::string& key) const {
   const gguf_context* header = header_.get();
   const std::int64_t id = gguf_find_key(header, key.c_str());

@@ -22,6 +22,7 @@ class GgufFile {
   /// Any integer, float or boolean.
   std::optional<double> number(const std::string& key) const;
   /// Empty when the key is absent.
+  bool is_array(const std::string& key) const;
   std::vector<std::string> strings(const std::string& key) const;
   std::vector<double> numbers(const std::string& key) const;
 

@@ -12,7 +12,8 @@ std::span<float> Decoder::step(std::span<const Sequence* const> sequences, devic
   batch_.clear();
   tokens_.clear();
   for (std::size_t i = 0; i < sequences.size(); ++i) {
-    batch_.add(sequences[i]->filled, 1, sequences[i]->pages, adapters_[i]);
+    float* state = sequences[i]->state.get();  // Its own: no snapshot is taken at a prompt's last token.
+    batch_.add(sequences[i]->filled, 1, sequences[i]->pages, adapters_[i], {state, state});
     tokens_.push_back(sequences[i]->tokens.back());
   }
   const int spans = kernels::spans_of(batch_.segments());
@@ -41,7 +42,7 @@ void Decoder::build() {
   for (int layer = 0; layer < model_.config.layers; ++layer) {
     const model::Blocks blocks(*graph, model_, layer, batch_);
     const kernels::KvLayer& kv = pool_.layer(layer);
-    x = blocks.finish(blocks.feed(x, blocks.attend(blocks.project(x, kv), kv)));
+    x = blocks.finish(blocks.feed(x, blocks.mix(blocks.project(x, kv), kv)));
   }
   graph->output(model::logits(*graph, model_, x), logits_.data());
   scratch_.allocate(graph->nodes());

@@ -8,7 +8,7 @@ namespace {
 model::Batch batch_of(const std::vector<Read::Part>& parts) {
   model::Batch batch;
   for (const Read::Part& part : parts)
-    batch.add(part.sequence->filled, part.rows, part.sequence->pages, part.sequence->adapters);
+    batch.add(part.sequence->filled, part.rows, part.sequence->pages, part.sequence->adapters, {part.sequence->state.get(), part.state.get()});
   return batch;
 }
 
@@ -25,15 +25,21 @@ Read::Read(const model::Model& model, const KvPool& pool, std::vector<Part> part
   const model::Config& config = model.config;
   const int rows = batch_.rows();
   kernels::Tensor* x = storage_.add(GGML_TYPE_F32, config.width, rows);
-  kernels::Tensor* queries = storage_.add(GGML_TYPE_F32, config.query_width(), rows);
-  kernels::Tensor* mixed = storage_.add(GGML_TYPE_F32, config.query_width(), rows);
+  std::array<model::LayerTensors, 2> shared;  // By the layers of attention, and by the delta nets.
+  const auto tensors_of = [&](int layer) -> model::LayerTensors& { return shared[config.is_delta(layer) ? 1 : 0]; };
+  for (int layer = 0; layer < config.layers; ++layer) {
+    if (!tensors_of(layer).mixed) tensors_of(layer) = model::add_activations(storage_, config, layer, rows, false);
+  }
   storage_.allocate("a read", device::Storage::Use::kSparse);
 
-  const model::Forward forward(stages_, model, batch_, {model::kProject, model::kAttend, model::kFeed});
+  const model::Forward forward(stages_, model, batch_, {model::kProject, model::kAttend, model::kRecur, model::kFeed, model::kExperts});
   forward.add_embedding(tokens_, x);
   const int first_wanted = wanted_.empty() ? rows : wanted_.front().row;
   for (int layer = 0; layer < config.layers; ++layer) {
-    forward.add_layer(layer, {x, pool.layer(layer), queries, mixed, {}, x},
+    model::LayerTensors& tensors = tensors_of(layer);
+    tensors.x = tensors.y = x;
+    tensors.kv = pool.layer(layer);
+    forward.add_layer(layer, tensors,
                       layer + 1 == config.layers ? first_wanted : 0);
   }
   add_logits(model, x);

@@ -21,6 +21,7 @@ class Read {
     int rows;         ///< From the sequence's first unread token on.
     int logits_from;  ///< The first position whose logits are wanted.
     LogitsSink sink;
+    State state;  ///< Where it leaves the recurrent state. The sequence's own is only read.
   };
 
   Read(const model::Model& model, const KvPool& pool, std::vector<Part> parts);
@@ -29,7 +30,7 @@ class Read {
 
   model::Stages& stages() { return stages_; }
   const model::Stages& stages() const { return stages_; }
-  int rows_of(const Sequence& sequence) const { return std::ranges::find(parts_, &sequence, &Part::sequence)->rows; }
+  const Part& part_of(const Sequence& sequence) const { return *std::ranges::find(parts_, &sequence, &Part::sequence); }
 
   /// Hands over the logits of the piece that just ran, if it had any.
   void deliver();
@@ -46,7 +47,7 @@ class Read {
   std::vector<Part> parts_;
   model::Batch batch_;
   Tokens tokens_;
-  device::Storage storage_{3};
+  device::Storage storage_{9};
   model::Stages stages_;
   std::vector<Wanted> wanted_;
   std::span<const Wanted> ready_;

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "infer/page_table.h"
+#include <set>
+
+#include "infer/states.h"
 #include "model/adapter.h"
 
 namespace giveway::infer {
@@ -12,6 +14,11 @@ struct Sequence {
   bool use_cache = true;
   int filled = 0;  ///< How many tokens have been through the model.
   std::vector<Page> pages;
+
+  // For a model with recurrent layers.
+  State state;               ///< After `filled` tokens. Null at 0.
+  std::set<int> branches;    ///< Lengths, short of the prompt's, at which other prompts may leave this one.
+  int last_snapshot = 0;     ///< Its length.
 
   int size() const { return static_cast<int>(tokens.size()); }
   int unread() const { return size() - filled; }

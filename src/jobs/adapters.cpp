@@ -61,7 +61,7 @@ Json Adapters::add(const std::string& name, const Origin& origin, const formats:
   stamped.base_name = model_.name;
   stamped.base_fingerprint = model_.fingerprint;
   AtomicFile out(store_.adapter_path(stored));
-  formats::write_gguf_adapter(stamped, model_.config.head_dim, [&](std::string_view bytes) {
+  formats::write_gguf_adapter(stamped, model_.config.interleaved_head(), [&](std::string_view bytes) {
     out.append(bytes);
     if (pause) pause();
   });
@@ -134,7 +134,7 @@ std::shared_ptr<const model::Adapter> Adapters::load(const std::string& name) {
   const std::scoped_lock lock(loading_);  // Turns on adapters that are in memory do not wait for this one.
   if (auto adapter = keep(nullptr)) return adapter;
   return keep(std::make_shared<model::Adapter>(
-      model_, formats::read_gguf_adapter(store_.adapter_path(stored), model_.config.head_dim)));
+      model_, formats::read_gguf_adapter(store_.adapter_path(stored), model_.config.interleaved_head())));
 }
 
 }  // namespace giveway::jobs

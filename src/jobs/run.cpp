@@ -202,7 +202,7 @@ void Run::write_direct_copy(const formats::AdapterFile& file) const {
   if (!settings_.direct) return;
   if (!workshop_.train_dir) refuse("The server has no --train-dir to write {} in.", settings_.direct->out);
   AtomicFile out(*workshop_.train_dir / settings_.direct->out);
-  formats::write_gguf_adapter(file, workshop_.model.config.head_dim,
+  formats::write_gguf_adapter(file, workshop_.model.config.interleaved_head(),
                               [&](std::string_view bytes) { out.append(bytes); });
   out.commit();
 }

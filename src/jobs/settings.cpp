@@ -43,7 +43,12 @@ void read_lora_config(const Fields& config, Settings& settings) {
 model::AdapterShape Settings::shape(const model::Config& config) const {
   model::AdapterShape shape{rank, static_cast<float>(alpha), {}};
   for (int layer = std::max(0, config.layers - top_layers.value_or(config.layers)); layer < config.layers; ++layer) {
-    for (const formats::Target target : targets) shape.places.emplace_back(layer, target);
+    for (const formats::Target target : targets) {
+      if (config.has(layer, target)) shape.places.emplace_back(layer, target);
+    }
+  }
+  if (shape.places.empty()) {
+    throw Error(Fault::kInvalid, "'targets' names nothing that those layers of this model have. Experts and delta nets are not adapted.", "lora_config.targets");
   }
   return shape;
 }

@@ -1,7 +1,5 @@
 #include "kernels/attention.h"
 
-#include <cmath>
-
 #include "kernels/attention_stock.h"
 
 namespace giveway::kernels {
@@ -38,13 +36,13 @@ std::vector<Segment> cut(std::span<const Segment> segments, const Heads& heads) 
 QueryBlock block_of(const KvLayer& kv, const Heads& heads, const Tensor* queries, const Segment& run, int kv_head) {
   return {.keys = static_cast<const char*>(kv.keys->data) + kv_head * kv.keys->nb[2],
           .values = static_cast<const char*>(kv.values->data) + kv_head * kv.values->nb[2],
-          .half = kv.keys->type == GGML_TYPE_F16,
+          .type = kv.cell_type(),
           .pages = run.pages.data(),
           .head_dim = heads.dim,
           .group = heads.group,
           .position = run.position,
           .tokens = run.rows,
-          .scale = 1 / std::sqrt(static_cast<float>(heads.dim)),
+          .window = kv.window, .scale = kv.scale,
           .queries = rows_at(queries, run.row, heads.column(kv_head))};
 }
 
@@ -59,9 +57,7 @@ Tensor* attend_by_spans(Graph& graph, const KvLayer& kv, Tensor* queries, std::s
   const int width = heads.group * (heads.dim + kPartExtra);
   Tensor* parts = graph.custom(GGML_TYPE_F32, width, blocks * spans, {queries}, [=](Tensor* out, Worker worker) {
     worker.take(blocks * spans, [&](int task) {
-      const QueryBlock block = block_at(task / spans);
-      const int first = task % spans * kSpan;
-      if (first <= block.position) kv.set->attend_span(block, first, rows_at(out, task).data);
+      kv.set->attend_span(block_at(task / spans), task % spans * kSpan, rows_at(out, task).data);
     });
   });
   return graph.custom(GGML_TYPE_F32, queries->ne[0], queries->ne[1], {parts, queries}, [=](Tensor* out, Worker worker) {
@@ -133,9 +129,11 @@ void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d
       const int key = task % pages * kPageCells;
       const int kv_head = task / pages;
       const int skipped = std::max(0, key - segment.position);  // Queries that come before the page.
+      const int seeing = std::min(segment.rows, key + kPageCells - 1 + kv.window - segment.position) - skipped;
+      if (seeing <= 0) return;
       const Scores kept = scores_at(scores, kv_head, skipped);
       const float* page = kept.pages.data + task % pages * page_floats;
-      for (int at = 0; at < (segment.rows - skipped) * heads.group * kScoreWidth; at += 16)
+      for (int at = 0; at < seeing * heads.group * kScoreWidth; at += 16)
         __builtin_prefetch(page + at);
       const auto add_at = [&](int left, int right, std::int64_t column) {
         kv.set->gemm({page + left,
@@ -145,7 +143,7 @@ void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d
                       rows_at(sums, segment.row - segment.position + key, column + kv_head * heads.dim),
                       std::min(kPageCells, segment.end() - key),
                       heads.dim,
-                      (segment.rows - skipped) * heads.group});
+                      seeing * heads.group});
       };
       add_at(kPageCells, 0, queries->ne[0]);
       add_at(0, heads.dim, queries->ne[0] + heads.kv_heads * heads.dim);

@@ -4,12 +4,24 @@
 
 namespace giveway::kernels {
 
+constexpr int kNoWindow = 1 << 30;
+
 /// One layer's keys and values, each [head_dim, cells, kv_heads] in pages of 32 cells. With a `set`, every page of
 /// keys is transposed. Scores then need no horizontal sum, and reading and decoding give the same bits.
 struct KvLayer {
   Tensor* keys = nullptr;
   Tensor* values = nullptr;
   const KernelSet* set = nullptr;
+  float scale = 1;         ///< Of the scores.
+  int window = kNoWindow;  ///< The most keys that a query sees, its own included.
+
+  CellType cell_type() const { return keys->type == GGML_TYPE_F16 ? CellType::kHalf : keys->type == GGML_TYPE_F32 ? CellType::kFloat : CellType::kByte; }
+};
+
+/// Where the recurrent layers find a sequence's state, and where they leave it. The two may be the same.
+struct StateMove {
+  const float* from = nullptr;  ///< Null at the start.
+  float* to = nullptr;
 };
 
 /// Consecutive tokens of one sequence within a batch. The segments that a graph is given must last until it has run.
@@ -18,6 +30,7 @@ struct Segment {
   int rows;
   int position;                         ///< Of its first token.
   std::span<const std::int32_t> pages;  ///< The sequence's pages in order, up to its last token.
+  StateMove state{};
 
   int end() const { return position + rows; }
   std::int32_t cell(int at) const { return pages[at / kPageCells] * kPageCells + at % kPageCells; }

@@ -1,12 +1,9 @@
 #include "kernels/attention_stock.h"
 
-#include <cmath>
 #include <limits>
 
 namespace giveway::kernels::stock {
 namespace {
-
-float scale_of(const KvLayer& kv) { return 1 / std::sqrt(static_cast<float>(kv.keys->ne[0])); }
 
 /// [head_dim, a, b] -> a view [head_dim, b, a]
 Tensor* swap_axes(Graph& graph, Tensor* x) { return ggml_permute(graph.context(), x, 0, 2, 1, 3); }
@@ -21,12 +18,11 @@ Tensor* visible_cells(Graph& graph, const Segment& segment, int copies) {
 }
 
 /// [keys, tokens * copies], with each token's row repeated.
-Tensor* causal_mask(Graph& graph, const Segment& segment, int copies) {
+Tensor* causal_mask(Graph& graph, int window, const Segment& segment, int copies) {
   std::vector<float> mask;
   for (int row = 0; row < segment.rows * copies; ++row) {
-    const int visible = segment.position + row / copies + 1;
-    mask.insert(mask.end(), visible, 0.0F);
-    mask.insert(mask.end(), segment.end() - visible, -std::numeric_limits<float>::infinity());
+    const int position = segment.position + row / copies;
+    for (int key = 0; key < segment.end(); ++key) mask.push_back(key <= position && key > position - window ? 0 : -std::numeric_limits<float>::infinity());
   }
   return graph.input(mask, segment.rows * copies);
 }
@@ -49,9 +45,9 @@ Tensor* attend(Graph& graph, const KvLayer& kv, Tensor* queries, std::span<const
   Tensor* out = nullptr;
   for (const Segment& segment : segments) {
     Tensor* q = graph.heads(graph.rows(queries, segment.row, segment.rows), 0, dim, queries->ne[0] / dim);
-    Tensor* mask = ggml_cast(context, causal_mask(graph, segment, 1), GGML_TYPE_F16);
+    Tensor* mask = ggml_cast(context, causal_mask(graph, kv.window, segment, 1), GGML_TYPE_F16);
     Tensor* mixed = ggml_flash_attn_ext_rows(context, swap_axes(graph, q), kv.keys, kv.values, mask,
-                                             visible_cells(graph, segment, 1), scale_of(kv), 0, 0);
+                                             visible_cells(graph, segment, 1), kv.scale, 0, 0);
     mixed = ggml_reshape_2d(context, mixed, queries->ne[0], segment.rows);
     out = out ? ggml_concat(context, out, mixed, 1) : mixed;
   }
@@ -78,8 +74,8 @@ void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d
   Tensor* q = fold(queries);  // [head_dim, group * tokens, kv_heads]
   Tensor* d_mixed = fold(d_out);
   Tensor* p =
-      ggml_soft_max_ext(context, ggml_mul_mat(context, k, q), causal_mask(graph, segment, group), scale_of(kv), 0);
-  Tensor* d_scores = ggml_soft_max_ext_back(context, ggml_mul_mat(context, v, d_mixed), p, scale_of(kv), 0);
+      ggml_soft_max_ext(context, ggml_mul_mat(context, k, q), causal_mask(graph, kv.window, segment, group), kv.scale, 0);
+  Tensor* d_scores = ggml_soft_max_ext_back(context, ggml_mul_mat(context, v, d_mixed), p, kv.scale, 0);
 
   Tensor* d_q = ggml_mul_mat(context, graph.turned(k), d_scores);
   graph.copy(ggml_reshape_3d(context, d_q, dim * group, segment.rows, kv_heads), by_group(d_qkv));

@@ -1,23 +1,52 @@
 #include "kernels/input.h"
 
 namespace giveway::kernels {
+namespace {
+
+/// GELU is x times this. ggml's own looks its values up in a table of f16.
+Tensor* gelu_factor(ggml_context* context, Tensor* x) {
+  return ggml_sigmoid(context, ggml_mul(context, x, ggml_scale_bias(context, ggml_sqr(context, x), kGeluCubic, kGeluLinear)));
+}
+
+}  // namespace
 
 float* Input::row(const KernelSet& set, int token, float* room) const {
   float* given = rows_at(x, token).data;
   if (gain) set.norm(given, rows_at(gain).data, epsilon, width(), room);
-  if (gated) set.swiglu(given, width(), room);
+  if (gated) set.glu(given, given + width(), gelu, width(), room);
   return gain || gated ? room : given;
 }
 
 Tensor* Input::tensor(Graph& graph, const KernelSet* set) const {
   if (!gain && !gated) return x;
-  ggml_context* context = graph.context();
-  if (!set) return gated ? ggml_swiglu(context, x) : ggml_mul(context, ggml_rms_norm(context, x, epsilon), gain);
-  return graph.custom(GGML_TYPE_F32, width(), x->ne[1], {x}, [input = *this, set](Tensor* out, Worker worker) {
-    worker.share(out->ne[1], [&](int first, int count) {
-      for (int token = first; token < first + count; ++token) input.row(*set, token, rows_at(out, token).data);
+  if (set) {
+    return graph.custom(GGML_TYPE_F32, width(), x->ne[1], {x}, [input = *this, set](Tensor* out, Worker worker) {
+      worker.share(out->ne[1], [&](int first, int count) {
+        for (int token = first; token < first + count; ++token) input.row(*set, token, rows_at(out, token).data);
+      });
     });
-  });
+  }
+  ggml_context* context = graph.context();
+  if (gain) return ggml_mul(context, ggml_rms_norm(context, x, epsilon), gain);
+  if (!gelu) return ggml_swiglu(context, x);
+  Tensor* gate = ggml_cont(context, graph.columns(x, 0, width()));
+  return ggml_mul(context, ggml_mul(context, gate, gelu_factor(context, gate)), graph.columns(x, width(), width()));
+}
+
+// With h = f(gate) * up:  d_gate = f'(gate) * up * dh,  d_up = f(gate) * dh
+Tensor* Input::backward(Graph& graph, Tensor* gradient) const {
+  ggml_context* context = graph.context();
+  if (gain) return ggml_rms_norm_back(context, ggml_mul(context, gradient, gain), x, epsilon);
+  if (!gated) return gradient;
+  Tensor* gate = graph.columns(x, 0, width());
+  Tensor* d_f = ggml_mul(context, gradient, graph.columns(x, width(), width()));
+  if (!gelu) return ggml_concat(context, ggml_silu_back(context, d_f, gate), ggml_swiglu_split(context, gate, gradient), 0);
+  gate = ggml_cont(context, gate);
+  Tensor* factor = gelu_factor(context, gate);
+  Tensor* f = ggml_mul(context, gate, factor);
+  Tensor* inner_slope = ggml_scale_bias(context, ggml_sqr(context, gate), 3 * kGeluCubic, kGeluLinear);
+  Tensor* slope = ggml_add(context, factor, ggml_mul(context, ggml_mul(context, f, ggml_scale_bias(context, factor, -1, 1)), inner_slope));
+  return ggml_concat(context, ggml_mul(context, d_f, slope), ggml_mul(context, gradient, f), 0);
 }
 
 }  // namespace giveway::kernels

@@ -44,6 +44,11 @@ void prepare(const Tiles& weights, const Input& input, int first, int count, voi
   }
 }
 
+Rows addend_at(const Tensor* addend, std::int64_t row, std::int64_t column) {
+  if (!addend) return {};
+  return addend->ne[1] == 1 ? Rows{rows_at(addend, 0, column).data, 0} : rows_at(addend, row, column);
+}
+
 /// Fills the columns of `y` from `column` on. Without a `y`, it makes one that is `outputs` wide.
 Tensor* tuned_product(Graph& graph, const Tiles& weights, const Input& input, Tensor* addend, Tensor* y,
                       std::int64_t column, std::int64_t outputs) {
@@ -70,7 +75,7 @@ Tensor* tuned_product(Graph& graph, const Tiles& weights, const Input& input, Te
       const std::int64_t at = column + first * kTileRows;
       weights.kernels->product({weights.at(first), end - first, weights.blocks,
                                 activations + row * weights.activation_bytes(), std::min(kTokensPerTask, tokens - row),
-                                addend ? rows_at(addend, row, at) : Rows{}, rows_at(out, row, at)});
+                                addend_at(addend, row, at), rows_at(out, row, at)});
     });
   };
   std::vector<Tensor*> sources = {shared ? shared : input.x};

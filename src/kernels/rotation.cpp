@@ -1,7 +1,5 @@
 #include "kernels/rotation.h"
 
-#include <ggml-backend.h>
-
 #include <array>
 #include <cmath>
 
@@ -10,80 +8,106 @@
 namespace giveway::kernels {
 namespace {
 
-std::vector<float> table_of(float base, const Tensor* stored, int rows, int step) {
-  const auto half = static_cast<std::size_t>(stored->ne[0]);
-  std::vector<float> divisors(half);
-  ggml_backend_tensor_get(stored, divisors.data(), 0, ggml_nbytes(stored));
+std::vector<float> table_of(const Rope& rope, int rows, int step, double gain) {
+  const std::size_t half = rope.divisors.size();
   std::vector<float> table(2 * half * rows);
   for (std::size_t i = 0; i < half; ++i) {
-    const double frequency = std::pow(base, -static_cast<double>(i) / static_cast<double>(half)) / divisors[i];
+    const double frequency = std::pow(rope.base, -static_cast<double>(i) / static_cast<double>(half)) / rope.divisors[i];
     for (int row = 0; row < rows; ++row) {
-      table[2 * half * row + i] = static_cast<float>(std::cos(frequency * row * step));
-      table[2 * half * row + half + i] = static_cast<float>(std::sin(frequency * row * step));
+      table[2 * half * row + i] = static_cast<float>(gain * std::cos(frequency * row * step));
+      table[2 * half * row + half + i] = static_cast<float>(gain * std::sin(frequency * row * step));
     }
   }
   return table;
 }
 
+/// A projection's queries, or its gates, as a view [dim, heads, tokens].
+Tensor* queries_in(Graph& graph, const QueryHeads& heads, Tensor* qkv, bool gates = false) {
+  return ggml_view_3d(graph.context(), qkv, heads.dim, heads.count, qkv->ne[1], heads.query_stride() * sizeof(float),
+                      qkv->nb[1], gates ? heads.dim * sizeof(float) : 0);
+}
+
+Tensor* keys_in(Graph& graph, const QueryHeads& heads, Tensor* qkv) {
+  return graph.heads(qkv, heads.count * heads.query_stride(), heads.dim, heads.kv_count);
+}
+
+Tensor* flat(Graph& graph, Tensor* heads) { return ggml_reshape_2d(graph.context(), heads, heads->ne[0] * heads->ne[1], heads->ne[2]); }
+
 }  // namespace
 
-Rotation::Rotation(float base, Tensor* divisors, int context)
-    : base_(base),
+Rotation::Rotation(const Rope& rope, Tensor* divisors, int context)
+    : rope_(rope),
       divisors_(divisors),
       context_(context),
-      head_dim_(2 * static_cast<int>(divisors->ne[0])),
-      coarse_(table_of(base, divisors, context / kStep + 1, kStep)),
-      fine_(table_of(base, divisors, kStep, 1)) {}
+      coarse_(table_of(rope, context / kStep + 1, kStep, rope.gain)),
+      fine_(table_of(rope, kStep, 1, 1)) {}
 
-Tensor* Rotation::stock(Graph& graph, Tensor* qkv, std::int64_t kv_width, std::span<const Segment> segments,
-                        bool backward) const {
+Tensor* Rotation::turn(Graph& graph, Tensor* x, std::span<const Segment> segments, bool backward) const {
   std::vector<std::int32_t> positions;
   for (const Segment& segment : segments) {
     for (int at = segment.position; at < segment.end(); ++at) positions.push_back(at);
   }
-  const std::int64_t width = qkv->ne[0] - kv_width;
-  Tensor* rotated = (backward ? ggml_rope_ext_back : ggml_rope_ext)(
-      graph.context(), graph.heads(qkv, 0, head_dim_, width / head_dim_), graph.input(positions), divisors_, head_dim_,
-      GGML_ROPE_TYPE_NEOX, context_, base_, 1, 0, 1, 0, 0);
-  return ggml_reshape_2d(graph.context(), rotated, width, qkv->ne[1]);
+  return (backward ? ggml_rope_ext_back : ggml_rope_ext)(graph.context(), x, graph.input(positions), divisors_, rope_.dims(),
+                                                         GGML_ROPE_TYPE_NEOX, context_, rope_.base, 1, 0, rope_.gain, 0, 0);
 }
 
-Tensor* Rotation::backward(Graph& graph, Tensor* d_qkv, std::int64_t kv_width,
-                           std::span<const Segment> segments) const {
-  return stock(graph, d_qkv, kv_width, segments, true);
+Tensor* Rotation::stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv, std::span<const Segment> segments) const {
+  ggml_context* context = graph.context();
+  const auto prepared = [&](Tensor* x, Tensor* gain) {
+    return turn(graph, gain ? ggml_mul(context, ggml_rms_norm(context, x, heads.epsilon), gain) : x, segments, false);
+  };
+  stock::store_kv(graph, kv, prepared(keys_in(graph, heads, qkv), heads.key_gain),
+                  graph.heads(qkv, qkv->ne[0] - heads.kv_width(), heads.dim, heads.kv_count), segments);
+  Tensor* queries = flat(graph, prepared(queries_in(graph, heads, qkv), heads.query_gain));
+  if (!heads.gated) return queries;
+  return ggml_concat(context, queries, flat(graph, ggml_cont(context, queries_in(graph, heads, qkv, true))), 0);
 }
 
-Tensor* Rotation::rotate_and_store(Graph& graph, const KvLayer& kv, Tensor* qkv,
-                                   std::span<const Segment> segments) const {
-  const auto kv_heads = static_cast<int>(kv.keys->ne[2]);
-  const int kv_width = kv_heads * head_dim_;
-  const auto query_width = static_cast<int>(qkv->ne[0]) - 2 * kv_width;
-  if (!kv.set) {
-    Tensor* rotated = stock(graph, qkv, kv_width, segments, false);
-    stock::store_kv(graph, kv, graph.heads(rotated, query_width, head_dim_, kv_heads),
-                    graph.heads(qkv, query_width + kv_width, head_dim_, kv_heads), segments);
-    return graph.columns(rotated, 0, query_width);
+Tensor* Rotation::backward(Graph& graph, const QueryHeads& heads, Tensor* qkv, Tensor* gradients, std::span<const Segment> segments) const {
+  ggml_context* context = graph.context();
+  Tensor* d_queries = turn(graph, graph.heads(gradients, 0, heads.dim, heads.count), segments, true);
+  Tensor* d_keys = turn(graph, graph.heads(gradients, heads.query_width(), heads.dim, heads.kv_count), segments, true);
+  if (heads.query_gain) {
+    const auto before_norm = [&](Tensor* dy, Tensor* gain, Tensor* x) {
+      return ggml_rms_norm_back(context, ggml_mul(context, dy, gain), ggml_cont(context, x), heads.epsilon);
+    };
+    d_queries = before_norm(d_queries, heads.query_gain, queries_in(graph, heads, qkv));
+    d_keys = before_norm(d_keys, heads.key_gain, keys_in(graph, heads, qkv));
   }
+  const int values = heads.query_width() + heads.kv_width();
+  if (heads.gated) d_queries = ggml_concat(context, d_queries, graph.heads(gradients, values + heads.kv_width(), heads.dim, heads.count), 0);
+  return ggml_concat(context, flat(graph, d_queries), ggml_concat(context, flat(graph, d_keys), graph.columns(gradients, values, heads.kv_width()), 0), 0);
+}
 
+Tensor* Rotation::rotate_and_store(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv, std::span<const Segment> segments) const {
+  if (!kv.set) return stock(graph, kv, heads, qkv, segments);
+  const int keys_at = heads.count * heads.query_stride();
   const auto tokens = static_cast<int>(qkv->ne[1]);
-  const int group = query_width / kv_width;
-  return graph.run(graph.custom(GGML_TYPE_F32, query_width, tokens, {qkv}, [=, this](Tensor* queries, Worker worker) {
+  const auto one_head = [=, this](Tensor* queries, int kv_head, int row) {
+    const Segment& segment = *(std::ranges::upper_bound(segments, row, {}, &Segment::row) - 1);
+    const int at = segment.position + row - segment.row;
+    const Angles angles{&coarse_[at / kStep * rope_.dims()], &fine_[at % kStep * rope_.dims()], rope_.dims()};
+    const auto prepare = [&](const float* x, const Tensor* gain, float* out) {
+      gain ? kv.set->norm(x, rows_at(gain).data, heads.epsilon, heads.dim, out) : void(std::copy_n(x, heads.dim, out));
+      kv.set->rotate(out, angles);
+    };
+    const int group = heads.count / heads.kv_count;
+    for (int head = kv_head * group; head < (kv_head + 1) * group; ++head) {
+      const float* query = rows_at(qkv, row, head * heads.query_stride()).data;
+      float* out = rows_at(queries, row, head * heads.dim).data;
+      prepare(query, heads.query_gain, out);
+      if (heads.gated) std::copy_n(query + heads.dim, heads.dim, out + heads.query_width());
+    }
+    const float* key = rows_at(qkv, row, keys_at + kv_head * heads.dim).data;
+    std::array<float, kMaxHeadDim> rotated;
+    prepare(key, heads.key_gain, rotated.data());
+    kv.set->store_cell(rotated.data(), key + heads.kv_width(), heads.dim, kv.cell_type(),
+                       kv_head * kv.keys->ne[1] + segment.cell(at), kv.keys->data, kv.values->data);
+  };
+  return graph.run(graph.custom(GGML_TYPE_F32, keys_at, tokens, {qkv}, [=](Tensor* queries, Worker worker) {
     // Neighbouring tokens share the cache lines of a page of keys, so a thread takes them together.
-    worker.share(kv_heads * tokens, [&](int first, int count) {
-      for (int task = first; task < first + count; ++task) {
-        const int head = task / tokens;
-        const int row = task % tokens;
-        const Segment& segment = *(std::ranges::upper_bound(segments, row, {}, &Segment::row) - 1);
-        const int at = segment.position + row - segment.row;
-        const Angles angles{&coarse_[at / kStep * head_dim_], &fine_[at % kStep * head_dim_], head_dim_};
-        const int column = head * group * head_dim_;
-        kv.set->rotate(rows_at(qkv, row, column).data, group, angles, rows_at(queries, row, column).data);
-        const float* key = rows_at(qkv, row, query_width + head * head_dim_).data;
-        std::array<float, kMaxHeadDim> rotated;
-        kv.set->rotate(key, 1, angles, rotated.data());
-        kv.set->store_cell(rotated.data(), key + kv_width, head_dim_, kv.keys->type == GGML_TYPE_F16,
-                           head * kv.keys->ne[1] + segment.cell(at), kv.keys->data, kv.values->data);
-      }
+    worker.share(heads.kv_count * tokens, [&](int first, int count) {
+      for (int task = first; task < first + count; ++task) one_head(queries, task / tokens, task % tokens);
     });
   }));
 }

@@ -4,30 +4,54 @@
 
 namespace giveway::kernels {
 
-/// RoPE, which turns each value of a head's first half with its partner in the second.
+/// RoPE turns each value of a head's first part with its partner in the second, and leaves any rest alone.
+struct Rope {
+  float base = 0;
+  std::vector<float> divisors;  ///< One for each frequency.
+  float gain = 1;
+
+  int dims() const { return 2 * static_cast<int>(divisors.size()); }
+};
+
+/// The heads of a layer's projection: queries, then keys, then values.
+struct QueryHeads {
+  int count = 0;
+  int kv_count = 0;
+  int dim = 0;
+  bool gated = false;  ///< Each head of the queries is followed by one of gates.
+  float epsilon = 0;
+  // Of RMS norms before the rotation, or null.
+  Tensor* query_gain = nullptr;
+  Tensor* key_gain = nullptr;
+
+  int query_width() const { return count * dim; }
+  int kv_width() const { return kv_count * dim; }
+  int query_stride() const { return gated ? 2 * dim : dim; }
+};
+
+/// The way from a projection to attention.
 class Rotation {
  public:
   Rotation() = default;
-  /// `divisors` has one for each of a head's frequencies, and must be filled.
-  Rotation(float base, Tensor* divisors, int context);
+  /// `divisors` holds the rope's.
+  Rotation(const Rope& rope, Tensor* divisors, int context);
 
-  /// Rotates qkv [query_width + 2 kv_width], writes its keys and values to their cells, and returns its queries.
-  Tensor* rotate_and_store(Graph& graph, const KvLayer& kv, Tensor* qkv, std::span<const Segment> segments) const;
-  /// The gradients of the queries and keys in d_qkv, from before their rotation.
-  Tensor* backward(Graph& graph, Tensor* d_qkv, std::int64_t kv_width, std::span<const Segment> segments) const;
+  /// Norms and rotates `qkv`, and writes its keys and values to their cells. Returns its queries, and after them any gates.
+  Tensor* rotate_and_store(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv, std::span<const Segment> segments) const;
+  /// The gradients of queries, keys, values and any gates, in that order -> that of `qkv`, which only norms need.
+  Tensor* backward(Graph& graph, const QueryHeads& heads, Tensor* qkv, Tensor* gradients, std::span<const Segment> segments) const;
 
  private:
-  Tensor* stock(Graph& graph, Tensor* qkv, std::int64_t kv_width, std::span<const Segment> segments,
-                bool backward) const;
+  /// [dim, heads, tokens] -> the same
+  Tensor* turn(Graph& graph, Tensor* x, std::span<const Segment> segments, bool backward) const;
+  Tensor* stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv, std::span<const Segment> segments) const;
 
-  /// A position's angles are those of a multiple of this, plus those of the rest. So the tables are small at any
-  /// context.
+  /// A position's angles are those of a multiple of this, plus those of the rest. So the tables are small at any context.
   static constexpr int kStep = 256;
 
-  float base_ = 0;
+  Rope rope_;
   Tensor* divisors_ = nullptr;
   int context_ = 0;
-  int head_dim_ = 0;
   // A row is a position's cosines, then its sines.
   std::vector<float> coarse_;
   std::vector<float> fine_;

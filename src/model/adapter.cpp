@@ -34,6 +34,9 @@ AdapterShape checked_shape(const Model& model, const formats::AdapterFile& file)
   for (const formats::LoraPair& pair : file.pairs) {
     if (pair.layer >= config.layers)
       other_base(fmt::format("it adapts layer {}, and there are {}", pair.layer, config.layers));
+    if (!config.has(pair.layer, pair.target)) {
+      other_base(fmt::format("it adapts {} of layer {}, which is not there to adapt", formats::kTargetNames[pair.target].peft, pair.layer));
+    }
     const std::int64_t inputs = std::ssize(pair.a) / file.rank;
     const std::int64_t outputs = std::ssize(pair.b) / file.rank;
     if (inputs != config.inputs(pair.target) || outputs != config.outputs(pair.target)) {
@@ -93,6 +96,7 @@ formats::AdapterFile Adapter::to_file(const Model& model, std::span<const float>
                             .architecture = std::string(model.config.family.architecture),
                             .base_name = model.name,
                             .base_fingerprint = model.fingerprint};
+  if (model.config.has_vision) file.peft_root = model.config.family.peft_root_with_vision;
   const auto part = [&](const Tensor* view) {
     return values.subspan(view->view_offs / sizeof(float), ggml_nelements(view));
   };

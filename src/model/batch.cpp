@@ -2,18 +2,20 @@
 
 namespace giveway::model {
 
-void Batch::add(int position, int rows, std::span<const std::int32_t> pages, const AdapterSet& adapters) {
-  segments_.push_back({this->rows(), rows, position, pages});
+void Batch::add(int position, int rows, std::span<const std::int32_t> pages, const AdapterSet& adapters, kernels::StateMove state) {
+  segments_.push_back({this->rows(), rows, position, pages, state});
   adapters_.push_back(&adapters);
 }
 
-Batch Batch::part(int first, int count) const {
+Batch Batch::part(int first, int count, bool reversed) const {
   Batch part;
   for (std::size_t i = 0; i < segments_.size(); ++i) {
     const kernels::Segment& segment = segments_[i];
     const int from = std::max(first, segment.row);
     const int to = std::min(first + count, segment.row + segment.rows);
-    if (from < to) part.add(segment.position + from - segment.row, to - from, segment.pages, *adapters_[i]);
+    const bool goes_on = reversed ? to < segment.row + segment.rows : from > segment.row;
+    const kernels::StateMove state{goes_on ? segment.state.to : segment.state.from, segment.state.to};
+    if (from < to) part.add(segment.position + from - segment.row, to - from, segment.pages, *adapters_[i], state);
   }
   return part;
 }
@@ -23,16 +25,16 @@ void Batch::clear() {
   adapters_.clear();
 }
 
-double Batch::keys_seen(int first, int count) const {
+double Batch::keys_seen(int first, int count, int window) const {
   double keys = 0;
   const Batch rows = part(first, count);
   for (const kernels::Segment& segment : rows.segments_)
-    keys += segment.rows * (segment.position + (segment.rows + 1) / 2.0);
+    keys += segment.rows * std::min(segment.position + (segment.rows + 1) / 2.0, window + kernels::kSpan / 2.0);
   return keys;
 }
 
 std::size_t Batch::nodes_per_layer() const {
-  std::size_t nodes = 96;
+  std::size_t nodes = 160;
   for (const AdapterSet* adapters : adapters_) nodes += 16 + 64 * adapters->size();
   return nodes;
 }

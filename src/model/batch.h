@@ -11,19 +11,19 @@ namespace giveway::model {
 class Batch {
  public:
   /// Appends `rows` tokens of a sequence, from `position` on.
-  void add(int position, int rows, std::span<const std::int32_t> pages, const AdapterSet& adapters);
+  void add(int position, int rows, std::span<const std::int32_t> pages, const AdapterSet& adapters, kernels::StateMove state = {});
 
   /// Keeps the memory, so that as many segments again lie where these did.
   void clear();
 
-  /// Some of the rows, as a batch of their own.
-  Batch part(int first, int count) const;
+  /// Some of the rows, as a batch of their own. Those before them have run, or with `reversed` those after them.
+  Batch part(int first, int count, bool reversed = false) const;
 
   int rows() const { return segments_.empty() ? 0 : segments_.back().row + segments_.back().rows; }
   const std::vector<kernels::Segment>& segments() const { return segments_; }
   const AdapterSet& adapters(std::size_t segment) const { return *adapters_[segment]; }
   /// How many keys some of the rows attend to, in all.
-  double keys_seen(int first, int count) const;
+  double keys_seen(int first, int count, int window) const;
   /// A bound on the nodes that one layer needs for these rows, on any path.
   std::size_t nodes_per_layer() const;
 

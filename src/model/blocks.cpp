@@ -1,5 +1,7 @@
 #include "model/blocks.h"
 
+#include <cmath>
+
 #include "kernels/lora.h"
 
 namespace giveway::model {
@@ -43,10 +45,6 @@ Factors factors_of(const Config& config, const Batch& batch, int layer, std::ini
 
 }  // namespace
 
-Tensor* norm_backward(Graph& graph, const Model& model, Tensor* x, Tensor* gain, Tensor* dy) {
-  return ggml_rms_norm_back(graph.context(), ggml_mul(graph.context(), dy, gain), x, model.config.norm_epsilon);
-}
-
 // y = W x + s B A x
 Tensor* Blocks::linear(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* addend) const {
   Tensor* y = weight.product(graph_, input, addend);
@@ -61,7 +59,7 @@ Tensor* Blocks::linear_backward(const Weight& weight, Targets targets, const ker
                                 bool want_dx) const {
   Tensor* dx = want_dx ? weight.backward(graph_, dy) : nullptr;
   const Factors factors = factors_of(model_.config, batch_, index_, targets);
-  if (factors.a.empty()) return dx;
+  if (factors.a.empty()) return dx ? input.backward(graph_, dx) : nullptr;
   Factors sums;
   sums.add(model_.config, *gradients_, 1, index_, targets, 0, batch_.rows());
 
@@ -70,52 +68,94 @@ Tensor* Blocks::linear_backward(const Weight& weight, Targets targets, const ker
   kernels::accumulate(graph_, set, dy, kernels::shrink(graph_, set, {x}, factors.a), sums.b);
   const kernels::Thin v = kernels::shrink(graph_, set, {dy}, factors.b);
   kernels::accumulate(graph_, set, x, v, sums.a);
-  return dx ? kernels::expand(graph_, set, dx, v, factors.a) : nullptr;
+  return dx ? input.backward(graph_, kernels::expand(graph_, set, dx, v, factors.a)) : nullptr;
+}
+
+Tensor* Blocks::residual(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain, Tensor* stream) const {
+  if (!gain) return linear(weight, {target}, input, stream);
+  return ggml_add(graph_.context(), norm(model_, linear(weight, {target}, input), gain).tensor(graph_, model_.lora_set), stream);
+}
+
+// A norm's backward needs its input. Here and in project_backward, that is computed again rather than kept.
+Tensor* Blocks::residual_backward(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain, Tensor* dy) const {
+  if (gain) dy = norm(model_, linear(weight, {target}, input), gain).backward(graph_, dy);
+  return linear_backward(weight, {target}, input, dy);
+}
+
+Tensor* Blocks::projection(Tensor* x) const {
+  return linear(layer_.projection, {kQuery, kKey, kValue}, norm(model_, x, layer_.mixer_norm), layer_.bias);
 }
 
 Tensor* Blocks::project(Tensor* x, const kernels::KvLayer& kv) const {
-  Tensor* qkv = linear(layer_.qkv, {kQuery, kKey, kValue}, norm(model_, x, layer_.attention_norm));
-  return model_.rotation.rotate_and_store(graph_, kv, qkv, batch_.segments());
+  if (model_.config.is_delta(index_)) return projection(x);
+  return model_.rotation(index_).rotate_and_store(graph_, kv, layer_.heads, projection(x), batch_.segments());
 }
 
-Tensor* Blocks::project_backward(Tensor* x, Tensor* d_qkv, bool want_dx) const {
-  Tensor* unrotated = model_.rotation.backward(graph_, d_qkv, model_.config.kv_width(), batch_.segments());
-  Tensor* d_values = graph_.columns(d_qkv, unrotated->ne[0], model_.config.kv_width());
-  Tensor* d_normed = linear_backward(layer_.qkv, {kQuery, kKey, kValue}, norm(model_, x, layer_.attention_norm),
-                                     ggml_concat(graph_.context(), unrotated, d_values, 0), want_dx);
-  return want_dx ? norm_backward(graph_, model_, x, layer_.attention_norm, d_normed) : nullptr;
+Tensor* Blocks::project_backward(Tensor* x, Tensor* d_projected, bool want_dx) const {
+  if (!model_.config.is_delta(index_)) {
+    Tensor* qkv = layer_.heads.query_gain ? projection(x) : nullptr;
+    d_projected = model_.rotation(index_).backward(graph_, layer_.heads, qkv, d_projected, batch_.segments());
+  }
+  return linear_backward(layer_.projection, {kQuery, kKey, kValue}, norm(model_, x, layer_.mixer_norm), d_projected, want_dx);
 }
 
-Tensor* Blocks::attend(Tensor* queries, const kernels::KvLayer& kv) const {
-  return kernels::attend(graph_, kv, queries, batch_.segments());
+Tensor* Blocks::mix(Tensor* projected, const kernels::KvLayer& kv) const {
+  if (model_.config.is_delta(index_)) return kernels::recur(graph_, layer_.delta, projected, batch_.segments());
+  const int width = layer_.heads.query_width();
+  Tensor* mixed = kernels::attend(graph_, kv, graph_.columns(projected, 0, width), batch_.segments());
+  if (!layer_.heads.gated) return mixed;
+  return ggml_mul(graph_.context(), mixed, ggml_sigmoid(graph_.context(), graph_.columns(projected, width, width)));
+}
+
+// With mixed = attended * s and s = sigmoid(gate):  d_gate = d_mixed * mixed * (1 - s),  d_attended = d_mixed * s
+void Blocks::begin_attend_backward(Tensor* projected, Tensor* mixed, Tensor* d_mixed, Tensor* d_projected) const {
+  ggml_context* context = graph_.context();
+  graph_.run(ggml_fill_inplace(context, d_projected, 0));
+  if (!layer_.heads.gated) return;
+  const int width = layer_.heads.query_width();
+  Tensor* open = ggml_sigmoid(context, graph_.columns(projected, width, width));
+  graph_.copy(ggml_mul(context, ggml_mul(context, d_mixed, mixed), ggml_scale_bias(context, open, -1, 1)),
+              graph_.columns(d_projected, d_projected->ne[0] - width, width));
+  graph_.run(ggml_mul_inplace(context, d_mixed, open));
 }
 
 Blocks::Fed Blocks::feed(Tensor* x, Tensor* mixed) const {
-  Tensor* middle = linear(layer_.output, {kOutput}, {mixed}, x);
+  Tensor* middle = residual(layer_.output, kOutput, {mixed}, layer_.output_norm, x);
   return {middle, linear(layer_.gate_up, {kGate, kUp}, norm(model_, middle, layer_.ffn_norm))};
 }
 
 Tensor* Blocks::finish(const Fed& fed) const {
-  return linear(layer_.down, {kDown}, {.x = fed.gate_up, .gated = true}, fed.middle);
+  if (!model_.config.family.experts) return residual(layer_.down, kDown, gated(fed), layer_.down_norm, fed.middle);
+  return add_experts(fed, 0, model_.config.routing.experts, ggml_dup(graph_.context(), fed.middle));
 }
 
-// With h = silu(gate) * up:  d_gate = silu'(gate) * up * dh,  d_up = silu(gate) * dh
-Blocks::FeedGradients Blocks::feed_backward(Tensor* mixed, const Fed& fed, Tensor* dy) const {
-  ggml_context* context = graph_.context();
-  const int width = model_.config.ffn_width;
-  Tensor* gate = graph_.columns(fed.gate_up, 0, width);
-  Tensor* up = graph_.columns(fed.gate_up, width, width);
-  Tensor* dh = linear_backward(layer_.down, {kDown}, {.x = fed.gate_up, .gated = true}, dy);
-  Tensor* d_gate_up = ggml_concat(context, ggml_silu_back(context, ggml_mul(context, dh, up), gate),
-                                  ggml_swiglu_split(context, gate, dh), 0);
-  Tensor* d_normed =
-      linear_backward(layer_.gate_up, {kGate, kUp}, norm(model_, fed.middle, layer_.ffn_norm), d_gate_up);
-  Tensor* d_middle = ggml_add(context, norm_backward(graph_, model_, fed.middle, layer_.ffn_norm, d_normed), dy);
-  return {d_middle, linear_backward(layer_.output, {kOutput}, {mixed}, d_middle)};
+Tensor* Blocks::add_experts(const Fed& fed, int first, int count, Tensor* y) const {
+  const kernels::Routes routes(graph_, model_.config.routing, fed.gate_up, first, count);
+  return kernels::add_experts(graph_, layer_.experts, routes, norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, model_.lora_set), y);
+}
+
+void Blocks::add_experts_backward(const Fed& fed, int first, int count, Tensor* dy, const ExpertGradients& sums) const {
+  const kernels::Routes routes(graph_, model_.config.routing, fed.gate_up, first, count);
+  Tensor* x = norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, model_.lora_set);
+  kernels::add_experts_backward(graph_, layer_.experts, routes, x, dy, sums.d_normed, sums.pulls);
+}
+
+Blocks::FeedGradients Blocks::feed_backward(Tensor* mixed, const Fed& fed, Tensor* dy, const ExpertGradients& experts) const {
+  const kernels::Input normed = norm(model_, fed.middle, layer_.ffn_norm);
+  Tensor* d_middle = nullptr;
+  if (model_.config.family.experts) {
+    Tensor* d_logits = kernels::routing_backward(graph_, model_.config.routing, fed.gate_up, experts.pulls);
+    d_middle = normed.backward(graph_, layer_.gate_up.backward(graph_, d_logits, experts.d_normed));
+  } else {
+    d_middle = linear_backward(layer_.gate_up, {kGate, kUp}, normed, residual_backward(layer_.down, kDown, gated(fed), layer_.down_norm, dy));
+  }
+  d_middle = ggml_add(graph_.context(), d_middle, dy);
+  return {d_middle, residual_backward(layer_.output, kOutput, {mixed}, layer_.output_norm, d_middle)};
 }
 
 Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens) {
-  return model.embedding.look_up(graph, graph.input_in_place(tokens));
+  Tensor* x = model.embedding.look_up(graph, graph.input_in_place(tokens));
+  return model.config.family.scales_embedding ? ggml_scale(graph.context(), x, std::sqrt(static_cast<float>(model.config.width))) : x;
 }
 
 Tensor* logits(Graph& graph, const Model& model, Tensor* x) {

@@ -1,9 +1,12 @@
 #pragma once
 
-#include <string_view>
 #include <vector>
 
 #include "formats/target.h"
+#include "kernels/delta.h"
+#include "kernels/experts.h"
+#include "model/family.h"
+#include "model/rope.h"
 
 namespace giveway::formats {
 class ModelFiles;
@@ -13,18 +16,19 @@ namespace giveway::model {
 
 using formats::Target;
 
-/// What sets a family of models apart. The blocks and the loader read it; no family has code of its own.
-struct Family {
-  std::string_view model_type;    ///< In config.json.
-  std::string_view architecture;  ///< In GGUF.
-  bool gguf_interleaves_heads;    ///< See formats::interleaved_row.
-};
+// Past any real model, and small enough that products of two sizes fit an int.
+constexpr int kMostLayers = 1024;
+constexpr int kMostHeads = 1024;
+constexpr int kLargestSize = 1 << 24;
+
+/// How a layer lets tokens see one another.
+enum class Mixer : std::uint8_t { kGlobal, kSliding, kDelta };
 
 struct Config {
   Family family;
   int layers = 0;
   int width = 0;
-  int ffn_width = 0;
+  int ffn_width = 0;  ///< Of one expert, where there are experts.
   int heads = 0;
   int kv_heads = 0;
   int head_dim = 0;
@@ -32,17 +36,38 @@ struct Config {
   int context = 0;  ///< The longest sequence that the model was trained for.
   bool tied_head = false;
   float norm_epsilon = 0;
-  float rope_base = 0;
-  std::vector<float> rope_divisors;  ///< One for each of a head's frequencies.
+  float attention_scale = 0;
+  std::vector<Mixer> mixers;  ///< One for each layer.
+  int window = 0;             ///< The keys that a query of a sliding layer sees, its own included.
+  Rope rope;
+  Rope sliding_rope;
+  kernels::Routing routing;
+  kernels::DeltaShape delta;
+  bool has_vision = false;
+  UsualSampling sampling;
 
   int query_width() const { return heads * head_dim; }
   int kv_width() const { return kv_heads * head_dim; }
-  int qkv_width() const { return query_width() + 2 * kv_width(); }
+  int qkv_width() const { return outputs(formats::kQuery) + 2 * kv_width(); }
+  bool is_delta(int layer) const { return mixers[layer] == Mixer::kDelta; }
+  int count(Mixer mixer) const { return static_cast<int>(std::ranges::count(mixers, mixer)); }
+
+  /// Whether LoRA can adapt that projection of that layer.
+  bool has(int layer, Target target) const { return target >= formats::kGate ? !family.experts : !is_delta(layer); }
   int inputs(Target target) const;
   int outputs(Target target) const;
+  /// The size of the heads whose halves GGUF interleaves, or 0.
+  int interleaved_head() const { return family.gguf_interleaves_heads ? head_dim : 0; }
+
+  /// Makes every `period`th layer global, and the others the family's other kind.
+  void set_mixers(int period);
 };
 
 /// Refuses, by name, any family or setting that would change the numbers and is not implemented.
 Config read_config(const formats::ModelFiles& files);
+
+// Its two halves.
+Config read_folder_config(const formats::ModelFiles& files);
+Config read_gguf_config(const formats::ModelFiles& files);
 
 }  // namespace giveway::model

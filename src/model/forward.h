@@ -7,19 +7,24 @@ namespace giveway::model {
 
 /// Where a layer's stages find and leave their tensors. Each has at least the batch's rows.
 struct LayerTensors {
-  Tensor* x;
+  Tensor* x = nullptr;
   kernels::KvLayer kv;
-  Tensor* queries;
-  Tensor* mixed;
-  Blocks::Fed fed;  ///< Kept for a backward pass, or null.
-  Tensor* y;        ///< May be x. Null when the layer is only run again for its backward pass.
+  Tensor* projected = nullptr;
+  Tensor* mixed = nullptr;
+  Blocks::Fed fed{};    ///< Kept for experts or for a backward pass, or null.
+  Tensor* y = nullptr;  ///< May be x. Null when the layer is only run again for its backward pass.
 };
+
+/// Adds `projected` and `mixed` for a layer to `storage`, and `fed` if the layer needs it or `keeps` says so.
+LayerTensors add_activations(device::Storage& storage, const Config& config, int layer, int rows, bool keeps);
 
 /// Reading and training run the same stages, at rates of their own.
 struct ForwardKinds {
   StageKind project;
   StageKind attend;
+  StageKind recur;
   StageKind feed;
+  StageKind experts;
 };
 
 /// Builds the forward stages of a batch. The model, the batch and the tokens must outlive the stages.
@@ -29,7 +34,7 @@ class Forward {
       : stages_(stages), model_(model), batch_(batch), kinds_(kinds) {}
 
   void add_embedding(std::span<const Token> tokens, Tensor* x) const;
-  /// Every row stores its keys and values. Only rows from `first_wanted` on go further.
+  /// Every row leaves what later tokens need of it. Only rows from `first_wanted` on go further.
   void add_layer(int layer, const LayerTensors& tensors, int first_wanted = 0) const;
 
  private:
@@ -41,8 +46,9 @@ class Forward {
 
 /// The operations of one query against one key in one layer, over all heads.
 inline double attention_work(const Config& config) { return 4.0 * config.query_width(); }
-inline double feed_weights(const Layer& layer) {
-  return layer.output.size() + layer.gate_up.size() + layer.down.size();
-}
+/// Without any experts.
+inline double feed_weights(const Layer& layer) { return layer.output.size() + layer.gate_up.size() + layer.down.size(); }
+/// The operations of one expert, on average, in a batch of `rows`.
+double expert_work(const kernels::Experts& experts, int rows);
 
 }  // namespace giveway::model

@@ -1,213 +1,184 @@
-#include <atomic>
-#include <cstring>
-#include <future>
-#include <numeric>
-#include <set>
+// Which stored tensor is which weight, in GGUF's names and in Hugging Face's.
+#include <cmath>
 
 #include "base/error.h"
-#include "device/machine.h"
-#include "formats/model_files.h"
-#include "kernels/tiling.h"
-#include "model/model.h"
+#include "model/loader.h"
 
 namespace giveway::model {
 namespace {
 
-using formats::StoredTensor;
+using enum Target;
+using Source = Loader::Source;
 
-/// Stored rows on their way into a tensor.
-struct Transfer {
-  const StoredTensor* from;
-  kernels::Matrix to;
-  std::int64_t to_row;
-  bool interleaved;
-};
-
-/// Plans every tensor first, so that a model that is wrong or too large is refused before any of it is read.
-class Loader {
+class Builder {
  public:
-  Loader(const formats::ModelFiles& files, const LoadOptions& options, Model& model)
-      : files_(files), options_(options), model_(model), config_(model.config) {}
-
-  void plan() {
-    model_.embedding = matrix(pick("token_embd", "model.embed_tokens"));
-    for (int index = 0; index < config_.layers; ++index) {
-      const auto name = [&](std::string_view gguf, std::string_view folder) {
-        return pick(fmt::format("blk.{}.{}", index, gguf), fmt::format("model.layers.{}.{}", index, folder));
-      };
-      model_.layers.push_back({.attention_norm = norm(name("attn_norm", "input_layernorm")),
-                               .qkv = stack(index, {formats::kQuery, formats::kKey, formats::kValue}),
-                               .output = stack(index, {formats::kOutput}),
-                               .ffn_norm = norm(name("ffn_norm", "post_attention_layernorm")),
-                               .gate_up = stack(index, {formats::kGate, formats::kUp}),
-                               .down = stack(index, {formats::kDown})});
-    }
-    model_.final_norm = norm(pick("output_norm", "model.norm"));
-    model_.head = config_.tied_head ? model_.embedding : matrix(pick("output", "lm_head"));
-    rope_divisors_ = model_.storage.add(GGML_TYPE_F32, config_.head_dim / 2);
-    model_.tuned_share = tuned_weights_ / weights_;
-
-    for (const auto& entry : files_.tensors()) {
-      const std::string& name = entry.first;
-      const bool harmless = name == "rope_freqs.weight" || name == "lm_head.weight" || name.ends_with(".inv_freq");
-      if (!harmless && !used_.contains(name))
-        refuse("The tensor {} has no place in a {} model.", name, config_.family.model_type);
+  Builder(const formats::ModelFiles& files, const LoadOptions& options, Model& model)
+      : files_(files), set_(options.set), model_(model), config_(model.config), family_(config_.family), loader_(files, options, model) {
+    for (const char* root : {"model.language_model.", "language_model.model."}) {
+      if (loader_.has(std::string(root) + "embed_tokens.weight")) root_ = root;
     }
   }
 
-  void fill() {
-    if (model_.storage.bytes() > device::memory_bytes()) {
-      refuse("The weights need {} MiB, and there are {} MiB of memory. Use a smaller model or quantization.",
-             model_.storage.bytes() >> 20, device::memory_bytes() >> 20);
+  void build() {
+    const auto table = [&](const std::string& name) { return loader_.stack({{name, config_.width, config_.vocabulary}}); };
+    model_.embedding = table(pick("token_embd.weight", root_ + "embed_tokens.weight"));
+    for (layer_ = 0; layer_ < config_.layers; ++layer_) {
+      Layer& layer = model_.layers.emplace_back();
+      layer.mixer_norm = stream_norm(name("attn_norm", "input_layernorm"));
+      config_.is_delta(layer_) ? add_delta_net(layer) : add_attention(layer);
+      add_feed(layer);
     }
-    model_.storage.allocate("the weights");
-    std::atomic<std::size_t> next = 0;
-    std::vector<std::future<void>> workers(options_.threads);
-    for (std::future<void>& worker : workers) {
-      worker = std::async(std::launch::async, [&] {
-        for (std::size_t i = next++; i < transfers_.size(); i = next++) run(transfers_[i]);
-      });
-    }
-    for (std::future<void>& worker : workers) worker.get();
-    ggml_backend_tensor_set(rope_divisors_, config_.rope_divisors.data(), 0, ggml_nbytes(rope_divisors_));
-    model_.rotation = {config_.rope_base, rope_divisors_, config_.context};
+    model_.final_norm = stream_norm(pick("output_norm.weight", root_ + "norm.weight"));
+    const std::string head = pick("output.weight", root_.starts_with("language") ? "language_model.lm_head.weight" : "lm_head.weight");
+    model_.head = config_.tied_head ? model_.embedding : table(head);
+    Tensor* divisors = loader_.add(config_.rope.divisors);
+    Tensor* sliding_divisors = loader_.add(config_.sliding_rope.divisors);
+    refuse_strangers();
+
+    loader_.fill();
+    model_.global_rotation = {config_.rope, divisors, config_.context};
+    if (config_.window > 0) model_.sliding_rotation = {config_.sliding_rope, sliding_divisors, config_.context};
     model_.fingerprint = fmt::format("{:016x}", norms_hash_);
   }
 
  private:
-  std::string pick(const std::string& gguf, const std::string& folder) const {
-    return (files_.gguf() ? gguf : folder) + ".weight";
+  std::string pick(const std::string& gguf, const std::string& folder) const { return files_.gguf() ? gguf : folder; }
+
+  std::string name(std::string_view gguf, std::string_view folder, std::string_view ending = ".weight") const {
+    return pick(fmt::format("blk.{}.{}{}", layer_, gguf, ending), fmt::format("{}layers.{}.{}{}", root_, layer_, folder, ending));
   }
 
-  const StoredTensor& find(const std::string& name, std::int64_t columns, std::int64_t rows) {
-    const auto found = files_.tensors().find(name);
-    if (found == files_.tensors().end()) refuse("The tensor {} is missing.", name);
-    const StoredTensor& tensor = found->second;
-    if (tensor.columns != columns || tensor.rows != rows) {
-      refuse("The tensor {} is {} by {}, where the model's settings call for {} by {}.", name, tensor.rows,
-             tensor.columns, rows, columns);
-    }
-    used_.insert(name);
-    return tensor;
+  Source source_of(Target target, std::string_view ending = ".weight") const {
+    const formats::TargetNames& names = formats::kTargetNames[target];
+    return {name(names.gguf, fmt::format("{}.{}", names.module, names.peft), ending), config_.inputs(target), config_.outputs(target),
+            target <= kKey && files_.gguf() && family_.gguf_interleaves_heads};
   }
 
-  Tensor* norm(const std::string& name) {
-    const StoredTensor& stored = find(name, config_.width, 1);
-    const std::vector<float> values = stored.read_floats();
+  std::vector<float> gains(const std::string& name, int width) {
+    std::vector<float> values = loader_.read({name, width, 1});
+    if (family_.norms_add_one && !files_.gguf()) std::ranges::for_each(values, [](float& value) { value += 1; });
+    return values;
+  }
+
+  Tensor* stream_norm(const std::string& name) {
+    const std::vector<float> values = gains(name, config_.width);
     for (const char byte : bytes_of(values))
       norms_hash_ = (norms_hash_ ^ static_cast<unsigned char>(byte)) * 0x100000001b3;  // FNV-1a
-    Tensor* tensor = model_.storage.add(GGML_TYPE_F32, config_.width);
-    transfers_.push_back({&stored, {tensor}, 0, false});
-    return tensor;
+    return loader_.add(values);
   }
 
-  ggml_type type_for(const StoredTensor& stored) const {
-    if (files_.gguf()) return stored.type;
-    return stored.columns % ggml_blck_size(options_.quant) == 0 ? options_.quant : GGML_TYPE_F16;
-  }
-
-  /// Makes one matrix of sources that have the same type.
-  kernels::Matrix join(std::span<Transfer> sources) {
-    const ggml_type type = type_for(*sources.front().from);
-    std::int64_t rows = 0;
-    bool tiled = options_.set != nullptr;
-    for (Transfer& source : sources) {
-      source.to_row = rows;
-      rows += source.from->rows;
-      tiled = tiled && kernels::can_tile(type, source.from->columns, source.from->rows);
+  void add_attention(Layer& layer) {
+    layer.projection = loader_.stack({source_of(kQuery), source_of(kKey), source_of(kValue)});
+    layer.output = loader_.stack({source_of(kOutput)});
+    layer.heads = {config_.heads, config_.kv_heads, config_.head_dim, family_.gated_attention, config_.norm_epsilon};
+    if (family_.head_norms) {
+      layer.heads.query_gain = loader_.add(gains(name("attn_q_norm", "self_attn.q_norm"), config_.head_dim));
+      layer.heads.key_gain = loader_.add(gains(name("attn_k_norm", "self_attn.k_norm"), config_.head_dim));
     }
-    const kernels::Matrix part{model_.storage.add(type, sources.front().from->columns, rows),
-                               tiled ? options_.set : nullptr};
-    for (Transfer& source : sources) {
-      source.to = part;
-      transfers_.push_back(source);
+    if (!family_.qkv_bias) return;
+    std::vector<float> bias;
+    for (const Target target : {kQuery, kKey, kValue}) {
+      std::ranges::copy(loader_.read({source_of(target, ".bias").name, config_.outputs(target), 1}), std::back_inserter(bias));
     }
-    const auto size = static_cast<double>(ggml_nelements(part.tensor));
-    weights_ += size;
-    tuned_weights_ += tiled ? size : 0;
-    return part;
+    layer.bias = loader_.add(bias);
   }
 
-  Weight matrix(const std::string& name) {
-    Transfer source{.from = &find(name, config_.width, config_.vocabulary)};
-    Weight weight;
-    weight.append(join({&source, 1}));
-    return weight;
+  void add_delta_net(Layer& layer) {
+    const kernels::DeltaShape& shape = config_.delta;
+    std::vector<Source> sources;
+    // Newer GGUF files store each of these pairs as one tensor.
+    const auto add_pair = [&](std::string_view joined, const Source& first, const Source& second) {
+      const Source both{name(joined, joined), config_.width, first.rows + second.rows};
+      loader_.has(both.name) ? sources.push_back(both) : void(sources.insert(sources.end(), {first, second}));
+    };
+    add_pair("attn_qkv_gate", {name("attn_qkv", "linear_attn.in_proj_qkv"), config_.width, shape.channels()},
+             {name("attn_gate", "linear_attn.in_proj_z"), config_.width, shape.value_width()});
+    add_pair("ssm_beta_alpha", {name("ssm_beta", "linear_attn.in_proj_b"), config_.width, shape.value_heads},
+             {name("ssm_alpha", "linear_attn.in_proj_a"), config_.width, shape.value_heads});
+    layer.projection = loader_.stack(sources);
+    layer.output = loader_.stack({{name("ssm_out", "linear_attn.out_proj"), shape.value_width(), config_.width}});
+
+    const std::vector<float> by_channel = loader_.read({name("ssm_conv1d", "linear_attn.conv1d"), shape.taps, shape.channels()});
+    std::vector<float> by_tap(by_channel.size());
+    for (std::size_t i = 0; i < by_channel.size(); ++i) by_tap[i % shape.taps * shape.channels() + i / shape.taps] = by_channel[i];
+    std::vector<float> rates = loader_.read({name("ssm_a", "linear_attn.A_log", ""), shape.value_heads, 1});
+    if (!files_.gguf()) std::ranges::for_each(rates, [](float& rate) { rate = -std::exp(rate); });
+    layer.delta = {shape,
+                   loader_.add(by_tap),
+                   loader_.add(rates),
+                   loader_.add(loader_.read({name("ssm_dt.bias", "linear_attn.dt_bias", ""), shape.value_heads, 1})),
+                   loader_.add(loader_.read({name("ssm_norm", "linear_attn.norm"), shape.value_dim, 1})),
+                   config_.norm_epsilon,
+                   std::exchange(state_floats_, state_floats_ + shape.state_floats()),
+                   set_};
   }
 
-  Weight stack(int layer, std::initializer_list<Target> targets) {
-    Weight weight;
-    std::vector<Transfer> sources;
-    for (const Target target : targets) {
-      const formats::TargetNames& names = formats::kTargetNames[target];
-      const StoredTensor& stored = find(pick(fmt::format("blk.{}.{}", layer, names.gguf),
-                                             fmt::format("model.layers.{}.{}.{}", layer, names.module, names.peft)),
-                                        config_.inputs(target), config_.outputs(target));
-      if (!sources.empty() && type_for(stored) != type_for(*sources.back().from)) {
-        weight.append(join(sources));
-        sources.clear();
-      }
-      const bool rotated = target == formats::kQuery || target == formats::kKey;
-      sources.push_back(
-          {.from = &stored, .interleaved = rotated && files_.gguf() && config_.family.gguf_interleaves_heads});
+  void add_feed(Layer& layer) {
+    const std::string after_mixer = name("post_attention_norm", "post_attention_layernorm");
+    if (family_.post_norms) {
+      layer.output_norm = stream_norm(after_mixer);
+      layer.ffn_norm = stream_norm(name("ffn_norm", "pre_feedforward_layernorm"));
+      layer.down_norm = stream_norm(name("post_ffw_norm", "post_feedforward_layernorm"));
+    } else {
+      layer.ffn_norm = stream_norm(family_.recurrent ? after_mixer : name("ffn_norm", "post_attention_layernorm"));
     }
-    weight.append(join(sources));
-    return weight;
+    if (family_.experts) {
+      layer.gate_up = loader_.stack({{name("ffn_gate_inp", "mlp.gate"), config_.width, config_.routing.experts}}, true);
+      layer.experts = {config_.routing, experts_of(kGate), experts_of(kUp), experts_of(kDown)};
+    } else {
+      layer.gate_up = loader_.stack({source_of(kGate), source_of(kUp)});
+      layer.down = loader_.stack({source_of(kDown)});
+    }
   }
 
-  /// Converts a strip of rows at a time, so that loading needs little more memory than the result.
-  void run(const Transfer& transfer) const {
-    const StoredTensor& from = *transfer.from;
-    Tensor* to = transfer.to.tensor;
-    const std::size_t row_bytes = to->nb[1];
-    const std::int64_t strip = std::lcm(config_.head_dim, 8 * kernels::kTileRows);
-    std::vector<std::byte> rows;
-    for (std::int64_t first = 0; first < from.rows; first += strip) {
-      const std::int64_t count = std::min(strip, from.rows - first);
-      rows.resize(count * row_bytes);
-      if (from.type == to->type) {
-        from.read_rows(first, count, rows.data());
-      } else {
-        ggml_quantize_chunk(to->type, from.read_floats(first, count).data(), rows.data(), 0, count, from.columns,
-                            nullptr);
-      }
-      if (transfer.interleaved) {
-        const std::vector<std::byte> stored = rows;
-        for (std::int64_t row = 0; row < count; ++row) {
-          std::memcpy(&rows[row * row_bytes], &stored[formats::interleaved_row(row, config_.head_dim) * row_bytes],
-                      row_bytes);
-        }
-      }
-      if (transfer.to.set) kernels::tile_rows(to->type, rows, from.columns);
-      ggml_backend_tensor_set(to, rows.data(), (transfer.to_row + first) * row_bytes, rows.size());
+  kernels::Matrix experts_of(Target target) {
+    const formats::TargetNames& names = formats::kTargetNames[target];
+    const std::int64_t rows = config_.outputs(target);
+    std::vector<Source> sources(files_.gguf() ? 1 : config_.routing.experts);
+    for (int index = 0; Source & source : sources) {
+      source = {name(fmt::format("{}_exps", names.gguf), fmt::format("mlp.experts.{}.{}", index++, names.peft)),
+                config_.inputs(target), rows * config_.routing.experts / std::ssize(sources)};
+    }
+    return loader_.join(sources, rows);
+  }
+
+  /// A tensor that has no place would have changed the numbers, unless it is of a vision tower or a drafting layer.
+  void refuse_strangers() const {
+    const std::string drafting = fmt::format("blk.{}.", config_.layers);
+    const bool drafts = loader_.has(drafting + "nextn.eh_proj.weight");
+    for (const auto& entry : files_.tensors()) {
+      const std::string& name = entry.first;
+      const bool harmless = name == "rope_freqs.weight" || name.ends_with("lm_head.weight") || name.ends_with(".inv_freq") ||
+                            name.starts_with("mtp.") || (drafts && name.starts_with(drafting)) ||
+                            (config_.has_vision && !name.starts_with(root_));
+      if (!harmless && !loader_.uses(name)) refuse("The tensor {} has no place in a {} model.", name, family_.model_type);
     }
   }
 
   const formats::ModelFiles& files_;
-  const LoadOptions& options_;
+  const kernels::KernelSet* set_;
   Model& model_;
   const Config& config_;
-  std::vector<Transfer> transfers_;
-  std::set<std::string> used_;
+  const Family& family_;
+  Loader loader_;
+  std::string root_ = "model.";  ///< Of the text model's tensors in a folder.
+  int layer_ = 0;
+  std::size_t state_floats_ = 0;
   std::uint64_t norms_hash_ = 0xcbf29ce484222325;
-  double weights_ = 0;
-  Tensor* rope_divisors_ = nullptr;
-  double tuned_weights_ = 0;
 };
 
 }  // namespace
 
 Model load_model(const formats::ModelFiles& files, const LoadOptions& options) {
   const Config config = read_config(files);
-  Model model{.config = config, .storage = device::Storage(9 * config.layers + 4), .name = options.name};
+  Model model{.config = config, .storage = device::Storage(20 * config.layers + 8), .name = options.name};
   if (options.quant == GGML_TYPE_F32) model.kv_type = GGML_TYPE_F32;
-  if (kernels::can_tune_attention(config.head_dim, config.heads / config.kv_heads)) model.attention_set = options.set;
-  const auto whole_panels = [&](Target target) { return config.outputs(target) % kernels::kPanel == 0; };
+  if (kernels::can_tune_attention(config.head_dim, config.heads / config.kv_heads) && config.rope.dims() % kernels::kPanel == 0) {
+    model.attention_set = options.set;
+  }
+  const auto whole_panels = [&](Target target) { return config.outputs(target) % kernels::kPanel == 0 && config.inputs(target) % kernels::kPanel == 0; };
   if (std::ranges::all_of(formats::kTargets, whole_panels)) model.lora_set = options.set;
-
-  Loader loader(files, options, model);
-  loader.plan();
-  loader.fill();
+  Builder(files, options, model).build();
   return model;
 }
 

@@ -4,19 +4,26 @@
 #include <vector>
 
 #include "device/device.h"
-#include "kernels/rotation.h"
 #include "model/config.h"
 #include "model/weight.h"
 
 namespace giveway::model {
 
+/// What a family or a kind of layer lacks is null or empty.
 struct Layer {
-  Tensor* attention_norm = nullptr;
-  Weight qkv;
+  Tensor* mixer_norm = nullptr;
+  Weight projection;  ///< Queries, keys and values; or a delta net's inputs.
+  Tensor* bias = nullptr;
+  kernels::QueryHeads heads;
+  kernels::DeltaNet delta;
   Weight output;
+  Tensor* output_norm = nullptr;
+
   Tensor* ffn_norm = nullptr;
-  Weight gate_up;
+  Weight gate_up;  ///< Or the router, before experts.
   Weight down;
+  kernels::Experts experts;
+  Tensor* down_norm = nullptr;
 };
 
 /// The one copy of the weights. Nothing changes it after loading, so every thread may use it.
@@ -31,22 +38,29 @@ struct Model {
   std::vector<Layer> layers;
   Tensor* final_norm = nullptr;
   Weight head;
-  kernels::Rotation rotation;
+  kernels::Rotation global_rotation;
+  kernels::Rotation sliding_rotation;
 
   /// The tuned kernels where the shapes allow them, else null. Each weight knows its own.
   const kernels::KernelSet* attention_set = nullptr;
   const kernels::KernelSet* lora_set = nullptr;
-  double tuned_share = 0;  ///< Of the weights.
-  ggml_type kv_type = GGML_TYPE_F16;
+  double tuned_share = 0;             ///< Of the weights.
+  ggml_type kv_type = GGML_TYPE_F16;  ///< Of training, and of serving unless it is told otherwise.
 
-  /// Adds one layer's keys and values for `pages` pages to `into`.
-  kernels::KvLayer add_kv(device::Storage& into, int pages) const {
-    const auto add = [&] { return into.add(kv_type, config.head_dim, pages * kernels::kPageCells, config.kv_heads); };
-    return {add(), add(), attention_set};
+  const kernels::Rotation& rotation(int layer) const { return config.mixers[layer] == Mixer::kSliding ? sliding_rotation : global_rotation; }
+
+  /// Adds keys and values for `pages` pages to `into`, unless the layer is a delta net. `shared` gives ones to reuse.
+  kernels::KvLayer add_kv(device::Storage& into, int layer, int pages, ggml_type type, const kernels::KvLayer& shared = {}) const {
+    if (config.is_delta(layer)) return {};
+    const auto add = [&](Tensor* given) { return given ? given : into.add(type, config.head_dim, pages * kernels::kPageCells, config.kv_heads); };
+    return {add(shared.keys), add(shared.values), attention_set, config.attention_scale,
+            config.mixers[layer] == Mixer::kSliding ? config.window : kernels::kNoWindow};
   }
 
-  /// One token's keys and values in one layer.
-  std::size_t kv_bytes() const { return 2 * ggml_row_size(kv_type, config.kv_width()); }
+  /// One token's keys and values, in all layers.
+  std::size_t kv_bytes(ggml_type type) const { return 2 * ggml_row_size(type, config.kv_width()) * (config.layers - config.count(Mixer::kDelta)); }
+  /// One sequence's recurrent state, in all layers.
+  std::size_t state_floats() const { return config.family.recurrent ? config.count(Mixer::kDelta) * config.delta.state_floats() : 0; }
 };
 
 struct LoadOptions {

@@ -14,15 +14,21 @@ enum StageKind : std::uint8_t {
   kEmbed,
   kProject,
   kAttend,
+  kRecur,
   kFeed,
+  kExperts,
   kLogits,
   kTrainProject,
   kTrainAttend,
+  kTrainRecur,
   kTrainFeed,
+  kTrainExperts,
   kHead,
   kSoftmax,
   kHeadBackward,
+  kExpertsBackward,
   kFeedBackward,
+  kRecurBackward,
   kAttendBackward,
   kProjectBackward,
   kMove,
@@ -50,10 +56,12 @@ inline auto each_unit(double operations) {
   return [operations](int, int count) { return operations * count; };
 }
 
+/// Reading weights from memory takes about as long as multiplying this many rows by them.
+constexpr double kRowsOfOverhead = 3;
+
 /// A stage that multiplies each of its rows by `weights` weights.
 inline Stage product_stage(StageKind kind, int rows, double weights, decltype(Stage::build) build) {
   constexpr int kGrain = 10;
-  constexpr double kRowsOfOverhead = 3;
   return {kind, rows, each_unit(2 * weights), std::move(build), kGrain, 2 * weights * kRowsOfOverhead};
 }
 

@@ -27,13 +27,20 @@ struct Splitting {
   bool nfc = false;
 };
 
-std::string modern_pattern(std::string_view digits) {
-  return R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|)" + std::string(digits) +
-         R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+/// `letters` are classes of characters.
+std::string modern_pattern(std::string_view digits, std::string_view letters = R"(\p{L})") {
+  return fmt::format(R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?[{1}]+|{0}| ?[^\s{1}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)", digits, letters);
+}
+
+/// Mistral's also splits a word where its case changes.
+std::string tekken_pattern() {
+  return fmt::format(R"({0}?{1}*{2}+|{0}?{1}+{2}*|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)",
+                     R"([^\r\n\p{L}\p{N}])", R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])", R"([\p{Ll}\p{Lm}\p{Lo}\p{M}])");
 }
 
 Splitting splitting_named(const std::string& name) {
   const Splitting llama3{.pattern = modern_pattern(R"(\p{N}{1,3})"), .whole_words_first = true};
+  const Splitting qwen2{.pattern = modern_pattern(R"(\p{N})"), .nfc = true};
   const std::map<std::string, Splitting> known = {
       {"default", {}},
       {"gpt-2", {}},
@@ -41,7 +48,10 @@ Splitting splitting_named(const std::string& name) {
       {"llama-bpe", llama3},
       {"llama-v3", llama3},
       {"llama3", llama3},
-      {"qwen2", {.pattern = modern_pattern(R"(\p{N})"), .nfc = true}},
+      {"qwen2", qwen2},
+      {"deepseek-r1-qwen", qwen2},
+      {"qwen35", {.pattern = modern_pattern(R"(\p{N})", R"(\p{L}\p{M})"), .nfc = true}},
+      {"tekken", {.pattern = tekken_pattern(), .whole_words_first = true}},
   };
   if (name == "default") spdlog::warn("The file does not say how its tokenizer splits text. GPT-2's way is assumed.");
   if (known.contains(name)) return known.at(name);

@@ -144,7 +144,22 @@ void Tokenizer::add_end_token(std::optional<Token> token) {
   if (token && std::ranges::find(end_tokens_, *token) == end_tokens_.end()) end_tokens_.push_back(*token);
 }
 
-Tokens Tokenizer::encode(std::string_view text) const { return crate_->encode(text, false); }
+void Tokenizer::fit_to(int vocabulary) {
+  for (Token token = vocabulary; token < size(); ++token) {
+    if (!is_control(token)) refuse("The tokenizer has {} tokens, and the weights have {}.", size(), vocabulary);
+  }
+  bytes_.resize(std::min(size(), vocabulary));
+  std::erase_if(end_tokens_, [&](Token token) { return token >= size(); });
+  for (std::optional<Token>* token : {&bos_, &eos_}) {
+    if (*token >= size()) token->reset();
+  }
+}
+
+Tokens Tokenizer::encode(std::string_view text) const {
+  Tokens tokens = crate_->encode(text, false);
+  if (std::ranges::any_of(tokens, [&](Token token) { return token >= size(); })) refuse("The text spells a control token that the model has no weights for.");
+  return tokens;
+}
 
 Tokens Tokenizer::encode_document(std::string_view text) const {
   Tokens tokens = encode(text);

@@ -22,6 +22,9 @@ class Tokenizer {
   explicit Tokenizer(const formats::ModelFiles& files);
   explicit Tokenizer(const formats::GgufFile& file);
 
+  /// Forgets control tokens that the weights lack, such as those for images. Other such tokens are refused.
+  void fit_to(int vocabulary);
+
   /// The spelling of a control token becomes that token, unless it went through as_text(). Adds no BOS.
   Tokens encode(std::string_view text) const;
   /// The same for the start of a document: with one BOS, if the model wants it.

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "train/backward.h"
+
 namespace giveway::train {
 namespace {
 
@@ -10,7 +12,7 @@ using model::Tensor;
 
 /// Enough for the stock twins, whose attention adds nodes for each sample and whose products add them for each strip.
 std::size_t max_nodes(const model::Config& config, std::size_t samples) {
-  return 512 + 64 * samples + (config.vocabulary + 4 * config.ffn_width) / 64;
+  return 768 + config.delta.input_width() / 64 + 64 * samples + (config.vocabulary + 4 * config.ffn_width) / 64;
 }
 
 }  // namespace
@@ -25,10 +27,11 @@ Pass::Pass(const model::Model& model, const Tape& tape, std::span<const Sample* 
       stages_(max_nodes(model.config, samples.size())) {
   std::iota(pages_.begin(), pages_.end(), 0);
   std::span<const std::int32_t> unused = pages_;
+  const kernels::StateMove state{nullptr, tape.state ? kernels::rows_at(tape.state).data : nullptr};
   for (std::size_t index = 0; index < samples.size(); ++index) {
     const Sample& sample = *samples[index];
     const auto size = static_cast<int>(sample.tokens.size());
-    batch_.add(0, size - 1, unused, adapters_);  // The last token is only predicted.
+    batch_.add(0, size - 1, unused, adapters_, state);  // The last token is only predicted.
     unused = unused.subspan(pages_for(size));
     for (int at = 1; at < size; ++at) {
       position_of_row_.emplace_back();
@@ -50,14 +53,14 @@ std::vector<double> Pass::losses() const {
 }
 
 model::Forward Pass::forward_builder() {
-  return {stages_, model_, batch_, {model::kTrainProject, model::kTrainAttend, model::kTrainFeed}};
+  return {stages_, model_, batch_, {model::kTrainProject, model::kTrainAttend, model::kTrainRecur, model::kTrainFeed, model::kTrainExperts}};
 }
 
 void Pass::add_forward(bool keep) {
   forward_builder().add_embedding(tokens_, tape_.layer(0).x);
   for (int layer = 0; layer < model_.config.layers; ++layer) {
     model::LayerTensors tensors = tape_.layer(layer);
-    if (!keep || !tape_.keeps(layer)) tensors.fed = {};
+    if ((!keep || !tape_.keeps(layer)) && !model_.config.family.experts) tensors.fed = {};
     forward_builder().add_layer(layer, tensors);
   }
   head_.add_stages(stages_, keep);
@@ -77,7 +80,7 @@ model::Stages& Pass::forward_and_backward(const model::Adapter& gradients, Weigh
       tensors.y = nullptr;
       forward_builder().add_layer(layer, tensors);
     }
-    add_layer_backward(layer, gradients);
+    Backward(stages_, model_, batch_, tape_, gradients).add_layer(layer);
   }
   return stages_;
 }
@@ -96,48 +99,10 @@ void Pass::add_seed(Weigh weigh) {
     Tensor* d_normed =
         ggml_mul(context, ggml_get_rows(context, tape_.d_head, graph.input(positions)), graph.input(weights, count));
     Tensor* y = graph.rows(tape_.layer(model_.config.layers - 1).y, first, count);
-    graph.copy(model::norm_backward(graph, model_, y, model_.final_norm, d_normed),
+    graph.copy(model::norm(model_, y, model_.final_norm).backward(graph, d_normed),
                graph.rows(tape_.d_x, first, count));
   };
   stages_.add({model::kNorm, batch_.rows(), model::each_unit(200.0 * model_.config.width), build});
-}
-
-void Pass::add_layer_backward(int layer, const model::Adapter& gradients) {
-  const model::LayerTensors& t = tape_.layer(layer);
-  const auto feed = [this, layer, &t, &gradients](Graph& graph, int first, int count) {
-    const auto rows = [&](Tensor* tensor) { return graph.rows(tensor, first, count); };
-    const model::Batch part = batch_.part(first, count);
-    const auto [d_middle, d_mixed] =
-        model::Blocks(graph, model_, layer, part, &gradients)
-            .feed_backward(rows(t.mixed), {rows(t.fed.middle), rows(t.fed.gate_up)}, rows(tape_.d_x));
-    graph.copy(d_mixed, rows(tape_.d_mixed));
-    graph.copy(d_middle, rows(tape_.d_x));
-    graph.run(ggml_fill_inplace(graph.context(), rows(tape_.d_qkv), 0));
-  };
-  const auto attend = [this, &t](Graph& graph, int first, int count) {
-    const model::Batch part = batch_.part(first, count);
-    for (kernels::Segment segment : part.segments()) {
-      segment.row += first;
-      kernels::attend_backward(graph, t.kv, t.queries, tape_.d_mixed, tape_.d_qkv, segment);
-    }
-  };
-  const auto project = [this, layer, &t, &gradients](Graph& graph, int first, int count) {
-    const auto rows = [&](Tensor* tensor) { return graph.rows(tensor, first, count); };
-    const model::Batch part = batch_.part(first, count);
-    Tensor* dx = model::Blocks(graph, model_, layer, part, &gradients)
-                     .project_backward(rows(t.x), rows(tape_.d_qkv), layer > tape_.shape().first_layer);
-    if (dx) graph.run(ggml_add_inplace(graph.context(), rows(tape_.d_x), dx));
-  };
-  // Five products where the forward has two. Each piece also transposes the pages, at the price of some rows.
-  const auto keys = [this](int first, int count) {
-    return 2.5 * model::attention_work(model_.config) *
-           (batch_.keys_seen(first, count) + 2 * batch_.keys_seen(first + count - 1, 1));
-  };
-
-  const model::Layer& weights = model_.layers[layer];
-  stages_.add(model::product_stage(model::kFeedBackward, batch_.rows(), model::feed_weights(weights), feed));
-  stages_.add({model::kAttendBackward, batch_.rows(), keys, attend});
-  stages_.add(model::product_stage(model::kProjectBackward, batch_.rows(), weights.qkv.size(), project));
 }
 
 }  // namespace giveway::train

@@ -31,7 +31,6 @@ class Pass {
   model::Forward forward_builder();
   void add_forward(bool keep);
   void add_seed(Weigh weigh);
-  void add_layer_backward(int layer, const model::Adapter& gradients);
 
   const model::Model& model_;
   const Tape& tape_;

@@ -18,6 +18,11 @@ struct TapeShape {
 /// The tensors that a forward and a backward pass leave for each other.
 class Tape {
  public:
+  struct MixerGradients {
+    model::Tensor* d_mixed;
+    model::Tensor* d_projected;
+  };
+
   /// It has no memory until allocate(), so a Tape can also be made to ask its size.
   Tape(const model::Model& model, TapeShape shape);
 
@@ -31,8 +36,12 @@ class Tape {
   model::Tensor* logits;  ///< [vocabulary, kHeadRows], then their gradients
   model::Tensor* d_head;  ///< [width], a row for each trained position, before its weight in the loss
   model::Tensor* d_x;     ///< [width], the stream's gradient on its way down
-  model::Tensor* d_mixed;
-  model::Tensor* d_qkv;
+  MixerGradients attention;
+  // Null in a family that has no use for them.
+  model::Blocks::ExpertGradients experts{};
+  MixerGradients delta{};
+  model::Tensor* records = nullptr;
+  model::Tensor* state = nullptr;  ///< Recurrent, for each sample in turn.
 
  private:
   TapeShape shape_;

@@ -135,13 +135,13 @@ INSTANTIATE_TEST_SUITE_P(Kernels, TiledType,
                                          GGML_TYPE_Q6_K, GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_BF16),
                          [](const auto& each) { return ggml_type_name(each.param); });
 
-Floats run_attention(const Way& way, ggml_type type, int dim, int kv_heads, int group) {
+Floats run_attention(const Way& way, ggml_type type, int dim, int kv_heads, int group, int window = kNoWindow) {
   constexpr int kRows = 301;
   const std::vector<std::int32_t> pages = {3, 9, 0, 4, 8, 1, 7, 2, 6, 5};
   const int width = dim * kv_heads * group;
   device::Storage storage(8);
   const auto cells = [&] { return storage.add(type, dim, std::ssize(pages) * kPageCells, kv_heads); };
-  const KvLayer kv{cells(), cells(), way.set};
+  const KvLayer kv{cells(), cells(), way.set, 1 / std::sqrt(static_cast<float>(dim)), window};
   const auto rows_of = [&](int columns) { return storage.add(GGML_TYPE_F32, columns, kRows); };
   Tensor* divisors = storage.add(GGML_TYPE_F32, dim / 2);
   Tensor* qkv = rows_of(width + 2 * dim * kv_heads);
@@ -153,14 +153,16 @@ Floats run_attention(const Way& way, ggml_type type, int dim, int kv_heads, int 
   storage.zero();
   int seed = 0;
   for (Tensor* tensor : {qkv, d_out}) fill(tensor, ++seed);
-  for (int i = 0; i < dim / 2; ++i) static_cast<float*>(divisors->data)[i] = 8.0F + i % 3;
-  const Rotation rotation(1e4F, divisors, kRows);
+  Rope rope{1e4F, {}, 1.1F};
+  for (int i = 0; i < dim / 2; ++i) static_cast<float*>(divisors->data)[i] = rope.divisors.emplace_back(8.0F + i % 3);
+  const Rotation rotation(rope, divisors, kRows);
+  const QueryHeads heads{kv_heads * group, kv_heads, dim};
   way.in_pieces(kRows, [&](Graph& graph, int first, int count) {
     const auto& segments = graph.own(std::array{Segment{0, count, first, pages}});
-    graph.copy(rotation.rotate_and_store(graph, kv, graph.rows(qkv, first, count), segments),
+    graph.copy(rotation.rotate_and_store(graph, kv, heads, graph.rows(qkv, first, count), segments),
                graph.rows(queries, first, count));
     graph.copy(attend(graph, kv, graph.rows(queries, first, count), segments), graph.rows(out, first, count));
-    attend_backward(graph, kv, queries, d_out, d_qkv, {first, count, first, pages});
+    if (type != GGML_TYPE_Q8_0) attend_backward(graph, kv, queries, d_out, d_qkv, {first, count, first, pages});
   });
   return values_of({out, d_qkv});
 }
@@ -169,6 +171,8 @@ TEST(Kernels, RotationAttentionAndItsBackward) {
   expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_F32, 64, 3, 3); }, 1e-5);
   expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_F32, 128, 1, 1); }, 1e-5);
   expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_F16, 32, 2, 8); }, 2e-3);
+  expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_Q8_0, 64, 2, 2); }, 1.2e-2);
+  expect_twins([](const Way& way) { return run_attention(way, GGML_TYPE_F32, 32, 2, 3, 37); }, 1e-5);
 }
 
 Floats run_lora(const Way& way) {

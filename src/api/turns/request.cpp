@@ -42,18 +42,19 @@ std::map<Token, float> read_bias(const Fields& biases, int vocabulary) {
   return bias;
 }
 
-infer::Sampling read_sampling(const Fields& body, int vocabulary) {
-  const auto number = [&](std::string_view key, double min, double max, double usual) {
-    return static_cast<float>(body.number(key, min, max).value_or(usual));
+infer::Sampling read_sampling(const Fields& body, const model::Config& config) {
+  const model::UsualSampling& usual = config.sampling;
+  const auto number = [&](std::string_view key, double min, double max, double otherwise) {
+    return static_cast<float>(body.number(key, min, max).value_or(otherwise));
   };
-  return {.temperature = number("temperature", 0, 100, 1),
-          .top_k = std::max(0, body.integer("top_k", -1).value_or(0)),
-          .top_p = number("top_p", 0, 1, 1),
-          .min_p = number("min_p", 0, 1, 0),
+  return {.temperature = number("temperature", 0, 100, usual.temperature),
+          .top_k = std::max(0, body.integer("top_k", -1).value_or(usual.top_k)),
+          .top_p = number("top_p", 0, 1, usual.top_p),
+          .min_p = number("min_p", 0, 1, usual.min_p),
           .presence_penalty = number("presence_penalty", -2, 2, 0),
           .frequency_penalty = number("frequency_penalty", -2, 2, 0),
-          .repeat_penalty = number(body.has("repeat_penalty") ? "repeat_penalty" : "repetition_penalty", 0.01, 100, 1),
-          .logit_bias = read_bias(body.object("logit_bias"), vocabulary),
+          .repeat_penalty = number(body.has("repeat_penalty") ? "repeat_penalty" : "repetition_penalty", 0.01, 100, usual.repeat_penalty),
+          .logit_bias = read_bias(body.object("logit_bias"), config.vocabulary),
           // llama-server's clients send -1 for no seed.
           .seed = body.wide_integer("seed").value_or(-1) == -1
                       ? std::random_device()()
@@ -82,7 +83,7 @@ Turn read_turn(const Context& context, const http::Request& request, const Field
   if (!adapter || body.has("lora")) asked.adapters = context.slots.in_use(body.array("lora"));
   if (adapter) asked.adapters.push_back({workshop.adapters.load(*adapter)});
   asked.priority = read_priority(request, body);
-  asked.sampling = read_sampling(body, workshop.model.config.vocabulary);
+  asked.sampling = read_sampling(body, workshop.model.config);
   asked.use_cache = body.boolean("cache_prompt").value_or(true);
   for (const char* key : {"max_tokens", "max_completion_tokens", "max_output_tokens"}) {
     if (body.has(key)) asked.max_tokens = body.integer(key, -1);

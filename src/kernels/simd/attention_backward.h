@@ -19,6 +19,7 @@ class AttentionBackward {
         end_(block.position + block.tokens) {}
 
   void run(Rows d_out, Rows d_queries) {
+    const int start = first_key(block_, block_.position) / kPageCells * kPageCells;
     scale_queries(block_, work_);
     for (int row = 0; row < rows_; ++row) {
       scale_row(head_of(block_.queries, block_, row), 1, dim_, kept_.inputs + 2 * row * dim_);
@@ -26,19 +27,20 @@ class AttentionBackward {
       top_[row] = splat(kMasked);
       total_[row] = mean_[row] = splat(0);
     }
-    for (int key = 0; key < end_; key += kPageCells) score(key);
+    for (int key = start; key < end_; key += kPageCells) score(key);
     for (int row = 0; row < rows_; ++row) top_[row] = splat(lane_max(top_[row]));
-    for (int key = 0; key < end_; key += kPageCells) weigh(key);
+    for (int key = start; key < end_; key += kPageCells) weigh(key);
     for (int row = 0; row < rows_; ++row) {
       total_[row] = splat(1 / lane_sum(total_[row]));
       mean_[row] = splat(lane_sum(mean_[row])) * total_[row];
       for (int i = 0; i < dim_; i += kLanes) store(work_ + row * dim_ + i, splat(0));
     }
-    for (int key = 0; key < end_; key += kPageCells) add_to_queries(key);
+    for (int key = start; key < end_; key += kPageCells) add_to_queries(key);
     for (int row = 0; row < rows_; ++row) scale_row(work_ + row * dim_, 1, dim_, head_of(d_queries, block_, row));
   }
 
  private:
+  const T* cells(const void* all, int key) const { return static_cast<const T*>(page_at<PlainPages<T>>(all, block_, key)); }
   float* page(int key) const { return kept_.pages.data + key / kPageCells * kept_.pages.stride; }
 
   /// Calls `each(row, scores)` for every vector of a page's scores. Their gradients lie kPageCells further on.
@@ -52,17 +54,15 @@ class AttentionBackward {
 
   /// The scores, and the gradients of the probabilities.
   void score(int key) {
-    multiply<false>({work_, dim_, 1}, page_at<T>(block_.keys, block_, key), kPageCells, {page(key), kScoreWidth}, rows_,
+    multiply<false>({work_, dim_, 1}, cells(block_.keys, key), kPageCells, {page(key), kScoreWidth}, rows_,
                     kPageCells, dim_);
-    transpose(page_at<T>(block_.values, block_, key), kPageCells, dim_, turned_);
+    transpose(cells(block_.values, key), kPageCells, dim_, turned_);
     multiply<false>({kept_.inputs + dim_, 2 * dim_, 1}, turned_, kPageCells, {page(key) + kPageCells, kScoreWidth},
                     rows_, kPageCells, dim_);
-    for (int row = 0; row < rows_ && key + kPageCells > block_.position; ++row) {
-      const int visible = block_.position + row / block_.group + 1 - key;
-      for (int cell = visible > 0 ? visible : 0; cell < kPageCells; ++cell) {
-        page(key)[row * kScoreWidth + cell] = kMasked;
-        page(key)[row * kScoreWidth + kPageCells + cell] = 0;
-      }
+    const bool all_see_it = key + kPageCells <= block_.position && key >= first_key(block_, end_ - 1);
+    for (int row = 0; row < rows_ && !all_see_it; ++row) {
+      mask(block_, row, key, kPageCells, kMasked, page(key) + row * kScoreWidth);
+      mask(block_, row, key, kPageCells, 0, page(key) + row * kScoreWidth + kPageCells);
     }
     over(key, [&](int row, const float* scores) {
       top_[row] = max(top_[row], load(scores));
@@ -91,7 +91,7 @@ class AttentionBackward {
       store(scores, probability);
       store(scores + kPageCells, probability * (load(scores + kPageCells) - mean_[row]) * scale);
     });
-    transpose(page_at<T>(block_.keys, block_, key), dim_, kPageCells, turned_);
+    transpose(cells(block_.keys, key), dim_, kPageCells, turned_);
     multiply<true>({page(key) + kPageCells, kScoreWidth, 1}, turned_, dim_, {work_, dim_}, rows_, dim_,
                    smaller(kPageCells, end_ - key));
   }
@@ -110,7 +110,7 @@ class AttentionBackward {
 };
 
 inline void attend_backward(const QueryBlock& block, Rows d_out, Rows d_queries, const Scores& kept) {
-  block.half ? AttentionBackward<Half>(block, kept).run(d_out, d_queries)
+  block.type == CellType::kHalf ? AttentionBackward<Half>(block, kept).run(d_out, d_queries)
              : AttentionBackward<float>(block, kept).run(d_out, d_queries);
 }
 

@@ -21,6 +21,14 @@ constexpr int kSpan = 8 * kPageCells;
 /// A query's part of one span is [weighted values: head_dim][largest score][sum of weights], padded to this many more.
 constexpr int kPartExtra = 16;
 
+constexpr int kMaxDeltaCopies = 8;  ///< Value heads for each key head.
+constexpr int kDeltaCarry = 16;
+// GELU, in its form with tanh, is x * sigmoid(linear * x + cubic * x^3).
+constexpr float kGeluLinear = 1.5957691216F;
+constexpr float kGeluCubic = 0.044715F * kGeluLinear;
+
+enum class CellType : std::uint8_t { kFloat, kHalf, kByte };
+
 /// Rows of floats, `stride` floats apart.
 struct Rows {
   float* data;
@@ -39,26 +47,26 @@ struct Gemm {
   int depth;
 };
 
-/// Consecutive tokens of one sequence, at the query heads that share one KV head. A page of keys is
-/// [head_dim][32 cells], and a page of values is [32 cells][head_dim].
+/// Consecutive tokens of one sequence, at the query heads that share one KV head.
 struct QueryBlock {
   const void* keys;
   const void* values;
-  bool half;  ///< f16 or f32.
+  CellType type;
   const std::int32_t* pages;
   int head_dim;
   int group;
   int position;  ///< Of the first token.
   int tokens;
+  int window;  ///< The most keys that a query sees.
   float scale;
   Rows queries;  ///< A row is a token, and starts at the group's first head.
 };
 
-/// A position's angles, as the sum of two others'. Each is a head's cosines, then its sines.
+/// A position's angles, as the sum of two others'. Each is cosines, then its sines.
 struct Angles {
   const float* first;
   const float* second;
-  int head_dim;
+  int dims;
 };
 
 constexpr int kScoreWidth = 2 * kPageCells;
@@ -68,6 +76,39 @@ struct Scores {
   /// A row for each page, in which each query has [probabilities: 32 cells][score gradients: 32 cells].
   Rows pages;
   float* inputs;  ///< Each query has [query: head_dim][output gradient: head_dim].
+};
+
+/// Consecutive tokens of one sequence at one key head of a delta net. kernels/delta.h describes the layouts.
+struct DeltaRun {
+  int key_heads;
+  int copies;
+  int key_dim;
+  int value_dim;
+  int taps;
+  bool dealt;
+  float epsilon;
+  const float* tap_weights;
+  const float* rates;
+  const float* rate_bias;
+  const float* gain;
+
+  int head;
+  int position;
+  int tokens;
+  std::size_t state_floats;
+  const float* from;  ///< The head's state before the tokens, or null for zeros.
+  float* to;
+  Rows inputs;
+  Rows mixed;  ///< The output, or its gradient.
+  Rows records;
+  Rows d_inputs;
+};
+
+struct DeltaKernels {
+  void (*forward)(const DeltaRun& run);
+  void (*record)(const DeltaRun& run);
+  void (*reverse)(const DeltaRun& run);
+  void (*finish)(const DeltaRun& run);
 };
 
 /// y[row][16 * tile + r] for quantized rows of `blocks` blocks, plus `addend` unless its data is null.
@@ -99,23 +140,26 @@ struct KernelSet {
 
   TileKernels tiles[kTileTypes];
   void (*norm)(const float* x, const float* gain, float epsilon, int width, float* out);
-  /// out[i] = silu(gate_up[i]) * gate_up[width + i]
-  void (*swiglu)(const float* gate_up, int width, float* out);
+  /// out = silu(gate) * up, or with GELU.
+  void (*glu)(const float* gate, const float* up, bool gelu, int width, float* out);
 
   void (*gemm)(const Gemm& gemm);
   /// y[row][i] = scale * (x[row] . factor[i]) over `width` values, which is whole panels.
   void (*dots)(Rows x, int rows, Rows factor, int count, int width, float scale, Rows y);
-  void (*rotate)(const float* x, int heads, const Angles& angles, float* out);
+  void (*rotate)(float* head, const Angles& angles);
   /// Writes one token's key and value for one head to `cell`, counted from the start of `keys` and `values`.
-  void (*store_cell)(const float* key, const float* value, int head_dim, bool half, std::int64_t cell, void* keys,
+  void (*store_cell)(const float* key, const float* value, int head_dim, CellType type, std::int64_t cell, void* keys,
                      void* values);
   void (*attend)(const QueryBlock& block, Rows out);
   /// The same in two steps: each span's part, from the key `first` on, and then a row of `parts` for each span.
   void (*attend_span)(const QueryBlock& block, int first, float* part);
   void (*join_spans)(const QueryBlock& block, Rows parts, Rows out);
-  /// Writes the queries' gradient and fills `scores`.
+  /// Writes the queries' gradient and fills `scores`. The cells are not bytes.
   void (*attend_backward)(const QueryBlock& block, Rows d_out, Rows d_queries, const Scores& scores);
+  DeltaKernels delta;
 };
+
+extern const DeltaKernels kPlainDelta;
 
 #ifdef __x86_64__
 extern const KernelSet kAvx2;

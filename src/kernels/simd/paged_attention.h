@@ -4,6 +4,7 @@
 // rows, so one token already fills a register tile, and reading and decoding take the same path.
 
 #include "kernels/simd/float_products.h"
+#include "kernels/simd/pages.h"
 
 namespace giveway::kernels {
 namespace {
@@ -12,10 +13,20 @@ constexpr float kMasked = -1e30F;
 
 inline int whole_pages(int keys) { return (keys + kPageCells - 1) / kPageCells * kPageCells; }
 
-/// Masks a row of scores from `visible` to `width`, and returns the largest of them and `floor`.
-inline float mask_and_max(float* scores, int visible, int width, float floor) {
-  for (int key = visible > 0 ? visible : 0; key < width; ++key) scores[key] = kMasked;
-  Vec top = splat(floor);
+/// The first key that the token at `position` sees.
+inline int first_key(const QueryBlock& block, int position) { return position < block.window ? 0 : position - block.window + 1; }
+inline int first_span(const QueryBlock& block) { return first_key(block, block.position) / kSpan; }
+
+/// Puts `value` at each of `width` keys from `first` on that the folded row does not see.
+inline void mask(const QueryBlock& block, int row, int first, int width, float value, float* line) {
+  const int position = block.position + row / block.group;
+  for (int key = 0, end = smaller(width, first_key(block, position) - first); key < end; ++key) line[key] = value;
+  for (int key = position < first ? 0 : position + 1 - first; key < width; ++key) line[key] = value;
+}
+
+/// It stays far above kMasked, so that a row of masked scores has no weight.
+inline float top_of(const float* scores, int width) {
+  Vec top = splat(kMasked / 2);
   for (int key = 0; key < width; key += kLanes) top = max(top, load(scores + key));
   return lane_max(top);
 }
@@ -40,20 +51,9 @@ inline float* head_of(Rows tokens, const QueryBlock& block, int row) {
   return tokens.data + row / block.group * tokens.stride + row % block.group * block.head_dim;
 }
 
-template <typename T>
-inline const T* page_at(const void* cells, const QueryBlock& block, int key) {
-  return static_cast<const T*>(cells) + std::ptrdiff_t{block.pages[key / kPageCells]} * kPageCells * block.head_dim;
-}
-
-template <typename T>
-void store_cell_typed(const float* key, const float* value, int dim, std::int64_t cell, void* keys, void* values) {
-  T* key_column = static_cast<T*>(keys) + (cell - cell % kPageCells) * dim + cell % kPageCells;
-  for (int i = 0; i < dim; i += kLanes) {
-    store(static_cast<T*>(values) + cell * dim + i, load(value + i));
-    T rounded[kLanes];
-    store(rounded, load(key + i));
-    for (int j = 0; j < kLanes; ++j) key_column[(i + j) * kPageCells] = rounded[j];
-  }
+template <typename Form>
+inline const void* page_at(const void* cells, const QueryBlock& block, int key) {
+  return static_cast<const char*>(cells) + block.pages[key / kPageCells] * Form::bytes(block.head_dim);
 }
 
 constexpr int kMostPartFloats = kMaxQueryRows * (kMaxHeadDim + kPartExtra);
@@ -64,8 +64,8 @@ inline void scale_queries(const QueryBlock& block, float* queries) {
   }
 }
 
-template <typename T>
-void span_part(const QueryBlock& block, const float* queries, int first, float* part) {
+template <typename Form>
+void span_part(Form, const QueryBlock& block, const float* queries, int first, float* part) {
   const int dim = block.head_dim;
   const int rows = block.tokens * block.group;
   const int keys = smaller(kSpan, block.position + block.tokens - first);
@@ -73,28 +73,29 @@ void span_part(const QueryBlock& block, const float* queries, int first, float* 
   const int stride = dim + kPartExtra;
   constexpr int kStride = kSpan + 16;  // Not a power of two, so that rows do not share cache sets.
   alignas(64) float scores[kMaxQueryRows * kStride];
+  alignas(64) float room[kPageCells * kMaxHeadDim];
+  const auto page = [&](const void* cells, int key) { return page_at<Form>(cells, block, first + key); };
   // One token waits for memory, and the processor's own prefetch stops at each page.
   const auto ask_for = [&](const void* cells, int key) {
-    if (block.tokens == 1)
-      prefetch(page_at<T>(cells, block, first + key), kPageCells * dim * static_cast<int>(sizeof(T)));
+    if (block.tokens == 1) prefetch(page(cells, key), static_cast<int>(Form::bytes(dim)));
   };
   ask_for(block.keys, 0);
   for (int key = 0; key < keys; key += kPageCells) {
     key + kPageCells < keys ? ask_for(block.keys, key + kPageCells) : ask_for(block.values, 0);
-    multiply<false>({queries, dim, 1}, page_at<T>(block.keys, block, first + key), kPageCells, {scores + key, kStride},
-                    rows, kPageCells, dim);
+    multiply<false>({queries, dim, 1}, Form::keys(page(block.keys, key), dim, room), kPageCells, {scores + key, kStride}, rows, kPageCells, dim);
   }
   for (int row = 0; row < rows; ++row) {
     float* line = scores + row * kStride;
     float* own = part + row * stride;
     for (int i = 0; i < dim; i += kLanes) store(own + i, splat(0));
-    own[dim] = mask_and_max(line, block.position + row / block.group + 1 - first, width, kMasked / 2);
+    mask(block, row, first, width, kMasked, line);
+    own[dim] = top_of(line, width);
     own[dim + 1] = exponentiate(line, width, own[dim]);
   }
   for (int key = 0; key < keys; key += kPageCells) {
     if (key + kPageCells < keys) ask_for(block.values, key + kPageCells);
-    multiply<true>({scores + key, kStride, 1}, page_at<T>(block.values, block, first + key), dim, {part, stride}, rows,
-                   dim, smaller(kPageCells, keys - key));
+    const int cells = smaller(kPageCells, keys - key);
+    multiply<true>({scores + key, kStride, 1}, Form::values(page(block.values, key), dim, cells, room), dim, {part, stride}, rows, dim, cells);
   }
 }
 
@@ -122,28 +123,25 @@ inline void attend(const QueryBlock& block, Rows out) {
   alignas(64) float sum[kMostPartFloats];
   alignas(64) float part[kMostPartFloats];
   scale_queries(block, queries);
-  for (int first = 0; first < block.position + block.tokens; first += kSpan) {
-    (block.half ? span_part<Half> : span_part<float>)(block, queries, first, first == 0 ? sum : part);
-    if (first > 0) add_part(block, part, sum);
+  const int start = first_span(block) * kSpan;
+  for (int first = start; first < block.position + block.tokens; first += kSpan) {
+    with_pages(block.type, [&](auto form) { span_part(form, block, queries, first, first == start ? sum : part); });
+    if (first > start) add_part(block, part, sum);
   }
   normalize(block, sum, out);
 }
 
 inline void attend_span(const QueryBlock& block, int first, float* part) {
+  if (first < first_span(block) * kSpan || first >= block.position + block.tokens) return;
   alignas(64) float queries[kMaxQueryRows * kMaxHeadDim];
   scale_queries(block, queries);
-  (block.half ? span_part<Half> : span_part<float>)(block, queries, first, part);
+  with_pages(block.type, [&](auto form) { span_part(form, block, queries, first, part); });
 }
 
 inline void join_spans(const QueryBlock& block, Rows parts, Rows out) {
-  for (int span = 1; span * kSpan < block.position + block.tokens; ++span)
-    add_part(block, parts.data + span * parts.stride, parts.data);
-  normalize(block, parts.data, out);
-}
-
-inline void store_cell(const float* key, const float* value, int dim, bool half, std::int64_t cell, void* keys,
-                       void* values) {
-  (half ? store_cell_typed<Half> : store_cell_typed<float>)(key, value, dim, cell, keys, values);
+  float* sum = parts.data + first_span(block) * parts.stride;
+  for (int span = first_span(block) + 1; span * kSpan < block.position + block.tokens; ++span) add_part(block, parts.data + span * parts.stride, sum);
+  normalize(block, sum, out);
 }
 
 }  // namespace

@@ -3,7 +3,9 @@
 // The vector that the kernels are written in. Each instruction set's header gives its width and the few operations
 // that the compiler's own vector types lack. Like all of this folder's code, these have internal linkage.
 
-#if defined(__aarch64__)
+#if defined(GIVEWAY_PLAIN_VECTORS)
+#include "kernels/simd/vec_plain.h"
+#elif defined(__aarch64__)
 #include "kernels/simd/vec_neon.h"
 #elif defined(__AVX512F__)
 #include "kernels/simd/vec_avx512.h"
@@ -63,6 +65,11 @@ inline Vec exp(Vec x) {
   Vec series = splat(1.0F / 720);
   for (const float coefficient : kInverseFactorials) series = fma(series, rest, splat(coefficient));
   return x < splat(-60.0F) ? splat(0) : series * reinterpret_cast<Vec>(reinterpret_cast<Quads>(shifted) << 23);
+}
+
+inline Vec sigmoid(Vec x) {
+  const Vec small = exp(-magnitude(x));
+  return (x < splat(0) ? small : splat(1)) / (splat(1) + small);
 }
 
 }  // namespace

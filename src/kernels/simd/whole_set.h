@@ -3,6 +3,7 @@
 // Puts a set together from an instruction set's integer products. All else is the same code at another width.
 
 #include "kernels/simd/attention_backward.h"
+#include "kernels/simd/delta_backward.h"
 #include "kernels/simd/tile_products.h"
 
 namespace giveway::kernels {
@@ -15,25 +16,24 @@ inline void norm(const float* x, const float* gain, float epsilon, int width, fl
   for (int i = 0; i < width; i += kLanes) store(out + i, load(x + i) * scale * load(gain + i));
 }
 
-inline void swiglu(const float* gate_up, int width, float* out) {
+inline void glu(const float* gates, const float* up, bool gelu, int width, float* out) {
   for (int i = 0; i < width; i += kLanes) {
-    const Vec gate = load(gate_up + i);
-    const Vec small = exp(-magnitude(gate));
-    store(out + i, gate * (gate < splat(0) ? small : splat(1)) / (splat(1) + small) * load(gate_up + width + i));
+    const Vec gate = load(gates + i);
+    store(out + i, gate * sigmoid(gelu ? gate * fma(gate * gate, splat(kGeluCubic), splat(kGeluLinear)) : gate) * load(up + i));
   }
 }
 
-inline void rotate(const float* x, int heads, const Angles& angles, float* out) {
-  const int half = angles.head_dim / 2;
+inline void rotate(float* head, const Angles& angles) {
+  const int half = angles.dims / 2;
   for (int i = 0; i < half; i += kLanes) {
     const float* a = angles.first + i;
     const float* b = angles.second + i;
     const Vec cos = load(a) * load(b) - load(a + half) * load(b + half);
     const Vec sin = load(a + half) * load(b) + load(a) * load(b + half);
-    for (int at = i; at < heads * angles.head_dim; at += angles.head_dim) {
-      store(out + at, load(x + at) * cos - load(x + at + half) * sin);
-      store(out + at + half, load(x + at) * sin + load(x + at + half) * cos);
-    }
+    const Vec x = load(head + i);
+    const Vec y = load(head + i + half);
+    store(head + i, x * cos - y * sin);
+    store(head + i + half, x * sin + y * cos);
   }
 }
 
@@ -46,7 +46,7 @@ constexpr KernelSet whole_set(const char* name) {
            tile_kernels<IntegerKernel<MinTile<5>, Dot>>(), tile_kernels<IntegerKernel<SixTile, Dot>>(),
            tile_kernels<FloatKernel<float>>(), tile_kernels<FloatKernel<Half>>(), tile_kernels<FloatKernel<Brain>>()},
           norm,
-          swiglu,
+          glu,
           gemm,
           dots,
           rotate,
@@ -54,7 +54,7 @@ constexpr KernelSet whole_set(const char* name) {
           attend,
           attend_span,
           join_spans,
-          attend_backward};
+          attend_backward, delta_kernels()};
 }
 
 }  // namespace

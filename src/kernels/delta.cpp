@@ -1,0 +1,70 @@
+#include "kernels/delta.h"
+
+namespace giveway::kernels {
+namespace {
+
+const DeltaKernels& kernels_of(const DeltaNet& net) { return net.set ? net.set->delta : kPlainDelta; }
+
+DeltaRun run_of(const DeltaNet& net, int head, const Segment& segment, const Tensor* inputs) {
+  const DeltaShape& shape = net.shape;
+  const std::size_t floats = shape.state_floats() / shape.key_heads;
+  const std::size_t at = net.state_at + head * floats;
+  return {.key_heads = shape.key_heads,
+          .copies = shape.copies(),
+          .key_dim = shape.key_dim,
+          .value_dim = shape.value_dim,
+          .taps = shape.taps,
+          .dealt = shape.dealt,
+          .epsilon = net.epsilon,
+          .tap_weights = rows_at(net.taps).data,
+          .rates = rows_at(net.rates).data,
+          .rate_bias = rows_at(net.rate_bias).data,
+          .gain = rows_at(net.gain).data,
+          .head = head,
+          .position = segment.position,
+          .tokens = segment.rows,
+          .state_floats = floats,
+          .from = segment.state.from ? segment.state.from + at : nullptr,
+          .to = segment.state.to + at,
+          .inputs = rows_at(inputs, segment.row)};
+}
+
+}  // namespace
+
+bool DeltaShape::is_supported() const {
+  const auto fits = [](int dim) { return dim > 0 && dim % 16 == 0 && dim <= kMaxHeadDim; };
+  return fits(key_dim) && fits(value_dim) && value_heads % key_heads == 0 && copies() <= kMaxDeltaCopies;
+}
+
+// In both, a thread takes a key head through the segments in order, since those of a training pass share one state.
+
+Tensor* recur(Graph& graph, const DeltaNet& net, Tensor* inputs, std::span<const Segment> segments) {
+  return graph.run(graph.custom(GGML_TYPE_F32, net.shape.value_width(), inputs->ne[1], {inputs}, [=, &net](Tensor* mixed, Worker worker) {
+    worker.take(net.shape.key_heads, [&](int head) {
+      for (const Segment& segment : segments) {
+        DeltaRun run = run_of(net, head, segment, inputs);
+        run.mixed = rows_at(mixed, segment.row);
+        kernels_of(net).forward(run);
+      }
+    });
+  }));
+}
+
+void sweep(Graph& graph, const DeltaNet& net, Sweep which, const DeltaTensors& tensors, std::span<const Segment> segments) {
+  graph.custom_in_place(tensors.d_inputs, {tensors.inputs, tensors.records, tensors.d_mixed}, [=, &net](Tensor*, Worker worker) {
+    const DeltaKernels& kernels = kernels_of(net);
+    const auto kernel = which == Sweep::kRecord ? kernels.record : which == Sweep::kReverse ? kernels.reverse : kernels.finish;
+    worker.take(net.shape.key_heads, [&](int head) {
+      for (std::size_t i = 0; i < segments.size(); ++i) {
+        const Segment& segment = segments[which == Sweep::kReverse ? segments.size() - 1 - i : i];
+        DeltaRun run = run_of(net, head, segment, tensors.inputs);
+        run.mixed = rows_at(tensors.d_mixed, segment.row);
+        run.records = rows_at(tensors.records, segment.row, head * (net.shape.record_width() / net.shape.key_heads));
+        run.d_inputs = rows_at(tensors.d_inputs, segment.row);
+        kernel(run);
+      }
+    });
+  });
+}
+
+}  // namespace giveway::kernels

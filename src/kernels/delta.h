@@ -1,0 +1,62 @@
+#pragma once
+
+#include "kernels/attention.h"
+
+// A gated delta net: the layer of Qwen3.5 that keeps a matrix for each value head in place of keys and values.
+// simd/delta_rule.h has the equations.
+namespace giveway::kernels {
+
+struct DeltaShape {
+  static constexpr const char* kSupported =
+      "A delta net's heads must be multiples of 16 up to 256, with 1 to 8 value heads for each key head.";
+
+  int key_heads = 0;
+  int value_heads = 0;
+  int key_dim = 0;
+  int value_dim = 0;
+  int taps = 0;  ///< Of the causal convolution.
+  /// GGUF deals value heads out to key heads in turn. Hugging Face keeps each key head's together.
+  bool dealt = false;
+
+  bool is_supported() const;
+  int copies() const { return value_heads / key_heads; }
+  int value_width() const { return value_heads * value_dim; }
+  /// Queries, keys and values, which the convolution covers.
+  int channels() const { return 2 * key_heads * key_dim + value_width(); }
+  /// The channels, then the output's gates, then each value head's two gates: all for writing, then all for decay.
+  int input_width() const { return channels() + value_width() + 2 * value_heads; }
+  /// What the backward pass keeps of a token between its sweeps.
+  int record_width() const { return channels() + 2 * value_width() + key_heads * key_dim; }
+  std::size_t state_floats() const { return (taps - 1) * channels() + value_heads * (std::size_t{1} * key_dim * value_dim + kDeltaCarry); }
+  /// The operations of one token in one sweep.
+  double work() const { return 8.0 * key_dim * value_width(); }
+};
+
+struct DeltaNet {
+  DeltaShape shape;
+  Tensor* taps = nullptr;   ///< [channels, taps]
+  Tensor* rates = nullptr;  ///< Of decay: negative, one for each value head.
+  Tensor* rate_bias = nullptr;
+  Tensor* gain = nullptr;  ///< Of the output's norm.
+  float epsilon = 0;
+  std::size_t state_at = 0;        ///< Where its part of a sequence's state begins.
+  const KernelSet* set = nullptr;  ///< Null takes the same code on the compiler's plain vectors.
+};
+
+/// inputs [input_width] -> [value_width]. It moves each segment's state on. The graph can run again when they have moved.
+Tensor* recur(Graph& graph, const DeltaNet& net, Tensor* inputs, std::span<const Segment> segments);
+
+/// The backward pass keeps no states. It goes over every sequence three times, and the second time from the end.
+enum class Sweep : std::uint8_t { kRecord, kReverse, kFinish };
+
+/// Views of the same rows. The rows of a sequence's earlier tokens lie right before them.
+struct DeltaTensors {
+  Tensor* inputs;
+  Tensor* records;  ///< [record_width]
+  Tensor* d_mixed;
+  Tensor* d_inputs;
+};
+
+void sweep(Graph& graph, const DeltaNet& net, Sweep which, const DeltaTensors& tensors, std::span<const Segment> segments);
+
+}  // namespace giveway::kernels

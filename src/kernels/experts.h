@@ -1,0 +1,28 @@
+#pragma once
+
+#include "kernels/product.h"
+#include "kernels/routing.h"
+
+// A mixture of experts. Work is cut by experts, and not by tokens, so that each expert's weights are read once for a
+// whole batch. A token's sum is in the experts' order, however that is cut.
+namespace giveway::kernels {
+
+/// Each matrix has every expert's rows, one expert after another. One without a set takes a plain loop.
+struct Experts {
+  Routing routing;
+  Matrix gate;
+  Matrix up;
+  Matrix down;
+
+  int inner_width() const { return static_cast<int>(down.tensor->ne[0]); }
+  /// Of one expert.
+  double weights() const { return 3.0 * static_cast<double>(ggml_nelements(down.tensor)) / routing.experts; }
+};
+
+/// y += what the routes' experts make of x, by their weights, in place. Both are [width, tokens].
+Tensor* add_experts(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x, Tensor* y);
+
+/// Adds their part to dx, and writes their `pulls` for routing_backward(). Both must outlive the graph.
+void add_experts_backward(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x, Tensor* dy, Tensor* dx, Tensor* pulls);
+
+}  // namespace giveway::kernels

@@ -1,0 +1,76 @@
+#include "kernels/routing.h"
+
+#include <array>
+#include <cmath>
+
+namespace giveway::kernels {
+namespace {
+
+/// One token's choice.
+struct Choice {
+  std::array<int, kMostExperts + 1> experts;  ///< The used ones, largest logit first.
+  float top;
+  float total = 0;
+
+  Choice(const Routing& routing, const float* logits) {
+    for (int expert = 0; expert < routing.experts; ++expert) {
+      int at = std::min(expert, routing.used);
+      for (; at > 0 && logits[expert] > logits[experts[at - 1]]; --at) experts[at] = experts[at - 1];
+      experts[at] = expert;
+    }
+    top = logits[experts[0]];
+    for (int i = 0; i < (routing.normalized ? routing.used : routing.experts); ++i) total += std::exp(logits[routing.normalized ? experts[i] : i] - top);
+  }
+
+  float weight(float logit) const { return std::exp(logit - top) / total; }
+};
+
+}  // namespace
+
+Routes::Routes(Graph& graph, const Routing& routing, Tensor* logits, int first, int count)
+    : most_(static_cast<int>(logits->ne[1]) * std::min(routing.used, count)) {
+  const auto bytes = static_cast<std::int64_t>(2 * sizeof(int) + most_ * sizeof(Route) + count * sizeof(Group));
+  tensor_ = graph.custom(GGML_TYPE_I8, bytes, 1, {logits}, [=, *this](Tensor* out, Worker worker) {
+    Routes placed = *this;
+    placed.tensor_ = out;
+    worker.take(1, [&](int) { placed.fill(routing, logits, first, count); });
+  });
+}
+
+void Routes::fill(const Routing& routing, const Tensor* logits, int first, int count) const {
+  Route* end = first_route();
+  for (int token = 0; token < logits->ne[1]; ++token) {
+    const float* row = rows_at(logits, token).data;
+    const Choice choice(routing, row);
+    for (const int expert : std::span(choice.experts).first(routing.used)) {
+      if (expert >= first && expert < first + count) *end++ = {expert, token, choice.weight(row[expert])};
+    }
+  }
+  std::ranges::sort(first_route(), end, {}, [](const Route& route) { return std::pair(route.expert, route.token); });
+  counts()[0] = static_cast<int>(end - first_route());
+  int& groups = counts()[1] = 0;
+  for (int i = 0; i < counts()[0]; ++i) {
+    const int expert = first_route()[i].expert;
+    if (groups == 0 || first_group()[groups - 1].expert != expert) first_group()[groups++] = {expert, i, 0};
+    ++first_group()[groups - 1].count;
+  }
+}
+
+Tensor* routing_backward(Graph& graph, const Routing& routing, Tensor* logits, Tensor* pulls) {
+  return graph.custom(GGML_TYPE_F32, routing.experts, logits->ne[1], {logits, pulls}, [=](Tensor* out, Worker worker) {
+    worker.take(static_cast<int>(logits->ne[1]), [&](int token) {
+      const float* row = rows_at(logits, token).data;
+      const Choice choice(routing, row);
+      float* gradient = rows_at(out, token).data;
+      std::copy_n(rows_at(pulls, token).data, routing.experts, gradient);
+      float total = 0;
+      for (int i = 0; i < routing.used; ++i) total += gradient[choice.experts[i]];
+      for (int i = 0; i < (routing.normalized ? routing.used : routing.experts); ++i) {
+        const int expert = routing.normalized ? choice.experts[i] : i;
+        gradient[expert] -= total * choice.weight(row[expert]);
+      }
+    });
+  });
+}
+
+}  // namespace giveway::kernels

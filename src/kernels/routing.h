@@ -1,0 +1,55 @@
+#pragma once
+
+#include "kernels/graph.h"
+
+namespace giveway::kernels {
+
+constexpr int kMostExperts = 1024;
+
+/// Each token goes to the experts of its largest logits, with the weights of their softmax.
+struct Routing {
+  int experts = 0;
+  int used = 0;
+  bool normalized = false;  ///< The softmax is over the used experts alone.
+};
+
+/// The tokens that go to a range of experts. It is made by a node, and can be read while the graph runs.
+class Routes {
+ public:
+  struct Route {
+    int expert;
+    int token;
+    float weight;
+  };
+
+  /// The neighbouring routes of one expert.
+  struct Group {
+    int expert;
+    int first;
+    int count;
+  };
+
+  Routes(Graph& graph, const Routing& routing, Tensor* logits, int first, int count);
+
+  /// A node that reads the routes has this among its sources.
+  Tensor* tensor() const { return tensor_; }
+  /// How many there can be.
+  int most() const { return most_; }
+  /// By expert, then by token.
+  std::span<const Route> all() const { return {first_route(), static_cast<std::size_t>(counts()[0])}; }
+  std::span<const Group> groups() const { return {first_group(), static_cast<std::size_t>(counts()[1])}; }
+
+ private:
+  int* counts() const { return static_cast<int*>(tensor_->data); }
+  Route* first_route() const { return reinterpret_cast<Route*>(counts() + 2); }
+  Group* first_group() const { return reinterpret_cast<Group*>(first_route() + most_); }
+  void fill(const Routing& routing, const Tensor* logits, int first, int count) const;
+
+  Tensor* tensor_ = nullptr;
+  int most_;
+};
+
+/// `pulls` [experts] has each used weight times its gradient, and 0 elsewhere. -> the gradient of the logits
+Tensor* routing_backward(Graph& graph, const Routing& routing, Tensor* logits, Tensor* pulls);
+
+}  // namespace giveway::kernels

@@ -1,0 +1,117 @@
+#include "model/loader.h"
+
+#include <atomic>
+#include <cstring>
+#include <future>
+#include <numeric>
+
+#include "base/error.h"
+#include "device/machine.h"
+#include "kernels/tiling.h"
+
+namespace giveway::model {
+
+using formats::StoredTensor;
+
+const StoredTensor& Loader::find(const Source& source) {
+  const auto found = files_.tensors().find(source.name);
+  if (found == files_.tensors().end()) refuse("The tensor {} is missing.", source.name);
+  const StoredTensor& tensor = found->second;
+  if (tensor.columns != source.columns || tensor.rows != source.rows) {
+    refuse("The tensor {} is {} by {}, where the model's settings call for {} by {}.", source.name, tensor.rows,
+           tensor.columns, source.rows, source.columns);
+  }
+  used_.insert(source.name);
+  return tensor;
+}
+
+Tensor* Loader::add(std::vector<float> values) {
+  Tensor* tensor = model_.storage.add(GGML_TYPE_F32, std::ssize(values));
+  return vectors_.emplace_back(tensor, std::move(values)).first;
+}
+
+ggml_type Loader::type_for(const Source& source, bool exact) {
+  const StoredTensor& stored = find(source);
+  if (files_.gguf()) return stored.type;
+  if (exact) return GGML_TYPE_F32;
+  return stored.columns % ggml_blck_size(options_.quant) == 0 ? options_.quant : GGML_TYPE_F16;
+}
+
+kernels::Matrix Loader::place(std::span<const Source> sources, ggml_type type, bool tiled) {
+  std::int64_t rows = 0;
+  for (const Source& source : sources) rows += source.rows;
+  const kernels::Matrix matrix{model_.storage.add(type, sources.front().columns, rows), tiled ? options_.set : nullptr};
+  for (std::int64_t row = 0; const Source& source : sources) {
+    transfers_.push_back({&find(source), matrix, std::exchange(row, row + source.rows), source.interleaved});
+  }
+  const auto size = static_cast<double>(ggml_nelements(matrix.tensor));
+  weights_ += size;
+  tuned_weights_ += matrix.set ? size : 0;
+  return matrix;
+}
+
+Weight Loader::stack(const std::vector<Source>& sources, bool exact) {
+  const auto form_of = [&](const Source& source) {
+    const ggml_type type = type_for(source, exact);
+    return std::pair(type, kernels::can_tile(type, source.columns, source.rows));
+  };
+  Weight weight;
+  for (auto first = sources.begin(), end = first; first != sources.end(); first = end) {
+    const auto form = form_of(*first);
+    end = std::find_if(first, sources.end(), [&](const Source& source) { return form_of(source) != form; });
+    weight.append(place({first, end}, form.first, form.second));
+  }
+  return weight;
+}
+
+kernels::Matrix Loader::join(const std::vector<Source>& sources, std::int64_t unit) {
+  const ggml_type type = type_for(sources.front(), false);
+  return place(sources, type, kernels::can_tile(type, sources.front().columns, unit));
+}
+
+void Loader::fill() {
+  if (model_.storage.bytes() > device::memory_bytes()) {
+    refuse("The weights need {} MiB, and there are {} MiB of memory. Use a smaller model or quantization.",
+           model_.storage.bytes() >> 20, device::memory_bytes() >> 20);
+  }
+  model_.storage.allocate("the weights");
+  model_.tuned_share = tuned_weights_ / weights_;
+  for (const auto& [tensor, values] : vectors_) ggml_backend_tensor_set(tensor, values.data(), 0, ggml_nbytes(tensor));
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::future<void>> workers(options_.threads);
+  for (std::future<void>& worker : workers) {
+    worker = std::async(std::launch::async, [&] {
+      for (std::size_t i = next++; i < transfers_.size(); i = next++) run(transfers_[i]);
+    });
+  }
+  for (std::future<void>& worker : workers) worker.get();
+}
+
+/// Converts a strip of rows at a time, so that loading needs little more memory than the result.
+void Loader::run(const Transfer& transfer) const {
+  const StoredTensor& from = *transfer.from;
+  Tensor* to = transfer.to.tensor;
+  const int head_dim = model_.config.head_dim;
+  const std::size_t row_bytes = to->nb[1];
+  const std::int64_t strip = std::lcm(head_dim, 8 * kernels::kTileRows);
+  std::vector<std::byte> rows;
+  for (std::int64_t first = 0; first < from.rows; first += strip) {
+    const std::int64_t count = std::min(strip, from.rows - first);
+    rows.resize(count * row_bytes);
+    if (from.type == to->type) {
+      from.read_rows(first, count, rows.data());
+    } else {
+      ggml_quantize_chunk(to->type, from.read_floats(first, count).data(), rows.data(), 0, count, from.columns, nullptr);
+    }
+    if (transfer.interleaved) {
+      const std::vector<std::byte> stored = rows;
+      for (std::int64_t row = 0; row < count; ++row) {
+        std::memcpy(&rows[row * row_bytes], &stored[formats::interleaved_row(row, head_dim) * row_bytes], row_bytes);
+      }
+    }
+    if (transfer.to.set) kernels::tile_rows(to->type, rows, from.columns);
+    ggml_backend_tensor_set(to, rows.data(), (transfer.to_row + first) * row_bytes, rows.size());
+  }
+}
+
+}  // namespace giveway::model

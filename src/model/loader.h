@@ -1,0 +1,61 @@
+#pragma once
+
+#include <set>
+
+#include "formats/model_files.h"
+#include "model/model.h"
+
+namespace giveway::model {
+
+/// Gives stored tensors their places in a model's storage. It plans them all before it reads any matrix, so a model
+/// that is wrong or too large is refused at once.
+class Loader {
+ public:
+  struct Source {
+    std::string name;
+    std::int64_t columns;
+    std::int64_t rows;
+    bool interleaved = false;
+  };
+
+  Loader(const formats::ModelFiles& files, const LoadOptions& options, Model& model) : files_(files), options_(options), model_(model) {}
+
+  bool has(const std::string& name) const { return files_.tensors().contains(name); }
+  bool uses(const std::string& name) const { return used_.contains(name); }
+
+  /// A small tensor's values, now.
+  std::vector<float> read(const Source& source) { return find(source).read_floats(); }
+  Tensor* add(std::vector<float> values);
+  /// The sources' rows, one after another. With `exact`, safetensors are not quantized.
+  Weight stack(const std::vector<Source>& sources, bool exact = false);
+  /// The same as one matrix, of which each `unit` of rows is used alone.
+  kernels::Matrix join(const std::vector<Source>& sources, std::int64_t unit);
+
+  /// Allocates the storage, and reads everything into it.
+  void fill();
+
+ private:
+  /// Stored rows on their way into a tensor.
+  struct Transfer {
+    const formats::StoredTensor* from;
+    kernels::Matrix to;
+    std::int64_t to_row;
+    bool interleaved;
+  };
+
+  const formats::StoredTensor& find(const Source& source);
+  ggml_type type_for(const Source& source, bool exact);
+  kernels::Matrix place(std::span<const Source> sources, ggml_type type, bool tiled);
+  void run(const Transfer& transfer) const;
+
+  const formats::ModelFiles& files_;
+  const LoadOptions& options_;
+  Model& model_;
+  std::vector<Transfer> transfers_;
+  std::vector<std::pair<Tensor*, std::vector<float>>> vectors_;
+  std::set<std::string> used_;
+  double weights_ = 0;
+  double tuned_weights_ = 0;
+};
+
+}  // namespace giveway::model

@@ -1,0 +1,41 @@
+#include "model/rope.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace giveway::model {
+namespace {
+
+constexpr double kTurn = 2 * std::numbers::pi;
+
+float divisor(double kept, double factor) {
+  kept = std::clamp(kept, 0.0, 1.0);
+  return static_cast<float>(1 / (kept + (1 - kept) / factor));
+}
+
+}  // namespace
+
+Rope linear_rope(double base, int dims, double factor) {
+  return {static_cast<float>(base), std::vector(dims / 2, static_cast<float>(factor))};
+}
+
+Rope llama3_rope(double base, int dims, const Stretch& stretch) {
+  Rope rope = linear_rope(base, dims);
+  for (int i = 0; i < dims / 2; ++i) {
+    const double turns = stretch.original / (kTurn * std::pow(base, 2.0 * i / dims));
+    rope.divisors[i] = divisor((turns - stretch.slow) / std::max(stretch.fast - stretch.slow, 1e-9), stretch.factor);
+  }
+  return rope;
+}
+
+Rope yarn_rope(double base, int dims, const Stretch& stretch, bool whole_indices) {
+  const auto index_of = [&](double turns) { return dims * std::log(stretch.original / (turns * kTurn)) / (2 * std::log(base)); };
+  const double first = std::max(whole_indices ? std::floor(index_of(stretch.fast)) : index_of(stretch.fast), 0.0);
+  const double last = std::min(whole_indices ? std::ceil(index_of(stretch.slow)) : index_of(stretch.slow), dims - 1.0);
+  Rope rope = linear_rope(base, dims);
+  for (int i = 0; i < dims / 2; ++i) rope.divisors[i] = divisor(1 - (i - first) / std::max(last - first, 1e-3), stretch.factor);
+  rope.gain = static_cast<float>(1 + 0.1 * std::log(std::max(stretch.factor, 1.0)));
+  return rope;
+}
+
+}  // namespace giveway::model

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "kernels/rotation.h"
+
+// The ways in which RoPE is stretched over a longer context.
+namespace giveway::model {
+
+using kernels::Rope;
+
+/// It turns the first `dims` values of each head, and slows all frequencies by `factor`.
+Rope linear_rope(double base, int dims, double factor = 1);
+
+/// Each keeps the frequencies that make more than `fast` turns in the `original` context, slows those that make fewer
+/// than `slow` by `factor`, and blends those between.
+struct Stretch {
+  double factor;
+  double original;
+  double slow;
+  double fast;
+};
+
+Rope llama3_rope(double base, int dims, const Stretch& stretch);
+/// With `whole_indices`, the blend begins and ends at whole frequencies.
+Rope yarn_rope(double base, int dims, const Stretch& stretch, bool whole_indices = true);
+
+}  // namespace giveway::model
