@@ -84,7 +84,7 @@ void add_serve(CLI::App& root) {
       ->envname("GIVEWAY_MODEL")
       ->required();
   add_flags(app, *options);
-  add_llama_server_flags(*app, *options);
+  add_llama_server_flags(app, *options);
   app.footer("Example:\n  giveway serve HuggingFaceTB/SmolLM2-135M-Instruct --max-slowdown 10%");
   app.callback([options] { serve(*options); });
 }
