@@ -7,7 +7,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 import peers
 import to_gguf
@@ -26,8 +26,9 @@ LARGE_SHAPE = {
 
 @cache
 def folder() -> Path:
-    patterns = ["config.json", "generation_config.json", "tokenizer*.json", "special_tokens_map.json", "*.safetensors"]
-    return Path(snapshot_download(HUB_ID, allow_patterns=patterns))
+    names = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+    paths = [Path(hf_hub_download(HUB_ID, name)) for name in names]
+    return paths[0].parent
 
 
 def small(quant: str) -> Path:

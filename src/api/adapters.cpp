@@ -25,9 +25,14 @@ class ScratchFolder {
   Path path_;
 };
 
-Json upload(const jobs::Workshop& workshop, const http::Request& request) {
+Json upload(const Context& context, const http::Request& request) {
+  const jobs::Workshop& workshop = context.workshop;
   const std::string name(required_part(request, "name").bytes);
   workshop.adapters.check_name(name, "name");
+  for (const Json& job : context.queue.unfinished()) {
+    if (job.at("suffix") == name)
+      refuse("The job {} will give its adapter the name '{}'.", job.at("id").get<std::string>(), name);
+  }
   const std::string_view bytes = required_part(request, "file").bytes;
   const bool gguf = bytes.starts_with("GGUF");
   if (!gguf && !request.form.contains("config"))
@@ -79,7 +84,7 @@ void add_adapters(http::Router& router, const Context& context) {
                return {{"object", "list"}, {"data", data}, {"has_more", false}};
              }));
   router.add("POST", "/v1/adapters",
-             json_route([&workshop](const http::Request& request) { return upload(workshop, request); }));
+             json_route([&context](const http::Request& request) { return upload(context, request); }));
   router.add("GET", "/v1/adapters/*", json_route([&workshop](const http::Request& request) {
                return without_internals(workshop.adapters.describe(request.wildcard));
              }));

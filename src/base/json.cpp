@@ -3,14 +3,29 @@
 #include "base/error.h"
 
 namespace giveway {
+namespace {
+
+/// The parser's own callback would do this too, but in quadratic time.
+void limit_depth(std::string_view text, std::string_view what) {
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char byte = text[i];
+    if (byte == '\\') ++i;
+    if (byte == '"') quoted = !quoted;
+    if (quoted) continue;
+    if (byte == ']' || byte == '}') --depth;
+    if ((byte == '[' || byte == '{') && ++depth > kMaxJsonDepth)
+      refuse("{} is nested more than {} levels deep.", what, kMaxJsonDepth);
+  }
+}
+
+}  // namespace
 
 Json parse_json(std::string_view text, std::string_view what) {
-  const auto limit_depth = [what](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMaxJsonDepth) refuse("{} is nested more than {} levels deep.", what, kMaxJsonDepth);
-    return true;
-  };
+  limit_depth(text, what);
   try {
-    return Json::parse(text, limit_depth);
+    return Json::parse(text);
   } catch (const Json::exception& error) {
     refuse("{} is not valid JSON: {}.", what, parse_failure(error));
   }

@@ -7,6 +7,17 @@
 namespace giveway::chat {
 namespace {
 
+/// As its type, in a list of types, or in one of its alternatives.
+bool names_type(const Json& schema, const char* type) {
+  if (!schema.is_object()) return false;
+  const auto any = [&](const char* key, const auto& test) {
+    return schema.contains(key) && std::any_of(schema[key].begin(), schema[key].end(), test);
+  };
+  const auto in_alternative = [&](const Json& other) { return names_type(other, type); };
+  return any("type", [&](const Json& name) { return name == type; }) || any("anyOf", in_alternative) ||
+         any("oneOf", in_alternative);
+}
+
 using Step = CallReader::Step;
 
 constexpr std::size_t kLongestHead = 256;
@@ -166,8 +177,9 @@ class XmlCall : public CallReader {
     const std::string_view word = trim(text);
     const bool python = word == "True" || word == "False";
     const Json value = word == "None" ? Json() : parsed_arguments(python ? to_lower(word) : text);
-    const bool wants_string = schema_.is_object() && schema_.value("type", Json()) == "string";
-    return word.empty() || (wants_string && !value.is_string()) ? Json(text) : value;
+    const bool fits =
+        names_type(schema_, value.type_name()) || (value.is_number_integer() && names_type(schema_, "integer"));
+    return word.empty() || (!fits && names_type(schema_, "string")) ? Json(text) : value;
   }
 
   const std::vector<Tool>& tools_;

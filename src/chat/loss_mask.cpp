@@ -14,16 +14,17 @@ bool starts_with(const Tokens& whole, const Tokens& start) {
 
 /// What the template writes for the conversation's last message, after `prompt`.
 std::string reply_text(const Prompter& prompter, const std::string& prompt, const Conversation& conversation) {
-const std::string whole = prompter.render(conversation, false);
-if (whole.starts_with(prompt)) return whole.substr(prompt.size());
+  const std::string whole = prompter.render(conversation, false);
+  if (whole.starts_with(prompt)) return whole.substr(prompt.size());
 
-// The template has rewritten the turns before it. A short reply could also be found in what closes the turn.
-const std::string content = prompter.tokenizer().as_text(trim(conversation.messages.back().content));
-Conversation marked = conversation;
-marked.messages.back().content += '\1';
-const std::string other = prompter.render(marked, false);
-const std::string_view open(whole.begin(), std::mismatch(whole.rbegin(), whole.rend(), other.rbegin(), other.rend()).first.base());
-const std::size_t at = content.empty() ? std::string::npos : open.rfind(content);
+  // The template has rewritten the turns before it. A short reply could also be found in what closes the turn.
+  const std::string content = prompter.tokenizer().as_text(trim(conversation.messages.back().content));
+  Conversation marked = conversation;
+  marked.messages.back().content += '\1';
+  const std::string other = prompter.render(marked, false);
+  const std::string_view open(whole.begin(),
+                              std::mismatch(whole.rbegin(), whole.rend(), other.rbegin(), other.rend()).first.base());
+  const std::size_t at = content.empty() ? std::string::npos : open.rfind(content);
   if (at == std::string::npos) refuse("The chat template does not write an assistant's turn after its own prompt.");
   return whole.substr(at);
 }
@@ -55,8 +56,7 @@ std::vector<Masked> mask_replies(const Prompter& prompter, const Conversation& c
     }
     const std::string prompt = prompter.render(so_far, true);
     so_far.messages.push_back(message);
-    const std::string reply =
-        reply_text(prompter, prompt, so_far);
+    const std::string reply = reply_text(prompter, prompt, so_far);
     const Tokens prompt_tokens = tokenizer.encode(prompt);
     if (sequences.empty() || !starts_with(prompt_tokens, sequences.back().tokens)) sequences.emplace_back();
     Masked& sequence = sequences.back();

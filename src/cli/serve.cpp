@@ -75,7 +75,8 @@ void load_lora(const std::string& flag, const model::Model& model, jobs::Adapter
   const bool named = equals != std::string::npos;
   const std::string path = named ? flag.substr(equals + 1) : flag;
   try {
-    const auto adapter = std::make_shared<model::Adapter>(model, formats::read_adapter(path, model.config.interleaved_head()));
+    const auto adapter =
+        std::make_shared<model::Adapter>(model, formats::read_adapter(path, model.config.interleaved_head()));
     slots.add(path, adapter, named ? 0 : 1);
     if (named) adapters.lend(flag.substr(0, equals), adapter);
   } catch (const Error& error) {

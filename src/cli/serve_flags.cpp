@@ -64,7 +64,8 @@ void add_flags(CLI::App& app, ServeOptions& options) {
 /// They let llama-server's command lines run unchanged. Those with one value here say so.
 void add_llama_server_flags(CLI::App& app, ServeOptions& options) {
   const char* group = "As in llama-server";
-  app.add_option("--cache-type,--cache-type-k,--cache-type-v", options.cache_type, "-ctk, -ctv. One type for keys and values (f16); the last one counts")
+  app.add_option("--cache-type,--cache-type-k,--cache-type-v", options.cache_type,
+                 "-ctk, -ctv. One type for keys and values (f16); the last one counts")
       ->check(CLI::IsMember({"f16", "q8_0"}))
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
       ->envname("GIVEWAY_CACHE_TYPE")

@@ -21,22 +21,29 @@ engine::Options engine_options(const ServeOptions& flags, const model::Model& mo
   const model::Config& config = model.config;
   if (flags.context > config.context)
     refuse("--ctx-size is {}, and the model was trained for {} tokens.", flags.context, config.context);
-  const ggml_type type = !flags.cache_type ? model.kv_type : flags.cache_type == "q8_0" ? GGML_TYPE_Q8_0 : GGML_TYPE_F16;
-  if (config.head_dim % ggml_blck_size(type) != 0) refuse("--cache-type q8_0 needs heads that are a multiple of 32, and these are {}.", config.head_dim);
+  const ggml_type type = !flags.cache_type            ? model.kv_type
+                         : flags.cache_type == "q8_0" ? GGML_TYPE_Q8_0
+                                                      : GGML_TYPE_F16;
+  if (config.head_dim % ggml_blck_size(type) != 0)
+    refuse("--cache-type q8_0 needs heads that are a multiple of 32, and these are {}.", config.head_dim);
   const auto page_bytes = static_cast<double>(model.kv_bytes(type) * kernels::kPageCells);
-  const auto state_bytes = static_cast<double>(engine::states_for(flags.parallel) * model.state_floats() * sizeof(float));
-  const double room = std::max(0.0, (flags.cache_mib ? *flags.cache_mib * kMiB : static_cast<double>(memory) / 4) - state_bytes);
+  const auto state_bytes =
+      static_cast<double>(engine::states_for(flags.parallel) * model.state_floats() * sizeof(float));
+  const double room =
+      std::max(0.0, (flags.cache_mib ? *flags.cache_mib * kMiB : static_cast<double>(memory) / 4) - state_bytes);
   engine::Options options{.threads = threads,
                           .side_threads = flags.train_threads.value_or(threads / 2),
                           .context = flags.context > 0 ? flags.context : config.context,
                           .pages = static_cast<int>(std::min(room / page_bytes, 1e7)),
-                          .cache_type = type, .parallel = flags.parallel,
+                          .cache_type = type,
+                          .parallel = flags.parallel,
                           .slice = Millis(flags.slice_ms)};
   if (flags.max_gap_ms) options.max_gap = Millis(*flags.max_gap_ms);
   if (options.side_threads >= threads)
     refuse("--train-threads is {}, and must leave some of the {} threads for decoding.", options.side_threads, threads);
 
-  if (!flags.cache_mib) options.pages = std::max(options.pages, engine::least_pages(std::min(options.context, kLeastContext)));
+  if (!flags.cache_mib)
+    options.pages = std::max(options.pages, engine::least_pages(std::min(options.context, kLeastContext)));
   while (flags.context == 0 && options.context > kernels::kPageCells &&
          engine::least_pages(options.context) > options.pages) {
     options.context = (options.context - 1) / kernels::kPageCells * kernels::kPageCells;

@@ -20,8 +20,10 @@ sched::ReadCost read_cost(const model::Model& model, const sched::StageRates& ra
   sched::ReadCost cost;
   for (int index = 0; index < config.layers; ++index) {
     const model::Layer& layer = model.layers[index];
-    cost.per_token += rates.predict(model::kProject, 2 * layer.projection.size()) + rates.predict(model::kFeed, 2 * model::feed_weights(layer));
-    if (config.family.experts) cost.per_token += rates.predict(model::kExperts, 2 * layer.experts.weights() * config.routing.used);
+    cost.per_token += rates.predict(model::kProject, 2 * layer.projection.size()) +
+                      rates.predict(model::kFeed, 2 * model::feed_weights(layer));
+    if (config.family.experts)
+      cost.per_token += rates.predict(model::kExperts, 2 * layer.experts.weights() * config.routing.used);
     if (config.is_delta(index)) cost.per_token += rates.predict(model::kRecur, config.delta.work());
   }
   // Past its window a sliding layer's cost no longer grows. This spreads it over a context of eight windows.
@@ -72,18 +74,20 @@ void Serving::settle(Instant now) {
 void Serving::take_results() {
   for (Turn* turn : std::exchange(decoded_, {})) ++turn->sequence.filled;
   for (Turn& turn : turns_) {
-    if (turn.read && turn.read->stages().done()) {
-      turn.sequence.filled += turn.read->part_of(turn.sequence).rows;
-      turn.sequence.state = turn.read->part_of(turn.sequence).state;
-      turn.read.reset();
-      pool_.publish(turn.sequence);
-      pool_changed_ = true;
-    }
-    if (turn.read) continue;
-    const int before = turn.generated();
-    turn.append_picked();
-    totals_.generated_tokens += turn.generated() - before;
+    if (!turn.read || turn.read->stages().done()) take_result(turn);
   }
+}
+
+void Serving::take_result(Turn& turn) {
+  if (const std::shared_ptr<infer::Read> read = std::move(turn.read)) {
+    turn.sequence.filled += read->part_of(turn.sequence).rows;
+    turn.sequence.state = read->part_of(turn.sequence).state;
+    pool_.publish(turn.sequence);
+    pool_changed_ = true;
+  }
+  const int before = turn.generated();
+  turn.append_picked();
+  totals_.generated_tokens += turn.generated() - before;
 }
 
 void Serving::end_finished(Instant now) {
@@ -102,7 +106,8 @@ void Serving::end_finished(Instant now) {
 }
 
 void Serving::give_up_pages(Turn& turn) {
-  for (Turn* member : sharing(turn.read)) member->read.reset();  // The others begin their batch again.
+  // Those that have their token are through every layer. The others begin their batch again.
+  for (Turn* member : sharing(turn.read)) member->has_picked() ? take_result(*member) : member->read.reset();
   pool_.release(turn.sequence);
   pool_changed_ = true;
 }
@@ -116,16 +121,17 @@ std::vector<Turn*> Serving::sharing(const std::shared_ptr<infer::Read>& read) {
 }
 
 void Serving::find_pages() {
-  for (Turn& turn : turns_) {
-    while (turn.state == State::kDecoding && KvPool::lacks_page(turn.sequence)) {
-      if (sched::Turn* victim = admission_.victim(scheduler_.turns(), turn, pool_.table().available())) {
-        give_up_pages(turn_of(victim));
-        victim->state = State::kPaused;
-        ++totals_.paused_for_pages;
-      } else {
-        pool_.grow(turn.sequence);
-        pool_changed_ = true;
-      }
+  const auto lacks = [](const Turn& turn) {
+    return turn.state == State::kDecoding && KvPool::lacks_page(turn.sequence);
+  };
+  for (auto turn = turns_.begin(); (turn = std::ranges::find_if(turns_, lacks)) != turns_.end();) {
+    if (sched::Turn* victim = admission_.victim(scheduler_.turns(), *turn, pool_.table().available())) {
+      give_up_pages(turn_of(victim));
+      victim->state = State::kPaused;
+      ++totals_.paused_for_pages;
+    } else {
+      pool_.grow(turn->sequence);
+      pool_changed_ = true;
     }
   }
 }
@@ -172,7 +178,8 @@ void Serving::begin_read(Turn& turn) {
     const int ahead = pool_.stretch(sequence);
     const int count = kernels::divide_up(ahead, kernels::divide_up(ahead, kReadRows));
     parts.push_back({&sequence, count, member.logits_from(),
-                     [&member](int at, std::span<float> logits) { member.take_logits(at, logits); }, pool_.new_state()});
+                     [&member](int at, std::span<float> logits) { member.take_logits(at, logits); },
+                     pool_.new_state()});
     members.push_back(&member);
     rows += count;
   };

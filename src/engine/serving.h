@@ -41,6 +41,7 @@ class Serving {
   /// The time that the streams' attention takes, and how many they are.
   std::pair<Millis, int> streams_load() const;
   void take_results();
+  void take_result(Turn& turn);
   void end_finished(Instant now);
   void find_pages();
   void admit();

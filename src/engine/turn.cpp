@@ -20,7 +20,8 @@ Turn::Turn(TurnRequest request, int context)
   const auto first = std::ranges::find_first_of(prompt, end_tokens_);
   const auto last = std::find_first_of(prompt.rbegin(), prompt.rend(), end_tokens_.begin(), end_tokens_.end());
   if (first == prompt.end()) sequence.branches = {prompt_tokens - 1};
-  if (first != prompt.end()) sequence.branches = {static_cast<int>(first - prompt.begin()) + 1, static_cast<int>(prompt.rend() - last)};
+  if (first != prompt.end())
+    sequence.branches = {static_cast<int>(first - prompt.begin()) + 1, static_cast<int>(prompt.rend() - last)};
 }
 
 void Turn::take_logits(int position, std::span<float> logits) {

@@ -19,6 +19,7 @@ struct Turn : sched::Turn {
   int logits_from() const { return prompt_scores_.empty() ? sequence.size() - 1 : 0; }
   /// Puts a picked token in the sequence, once no batch points into it.
   void append_picked();
+  bool has_picked() const { return picked_.has_value(); }
   int generated() const { return sequence.size() - prompt_tokens; }
 
   void fail(const std::string& error);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/fields.h"
+#include "base/strings.h"
 #include "formats/gguf_file.h"
 
 namespace giveway::formats {
@@ -21,7 +22,10 @@ struct Naming {
 constexpr Naming kGguf = {
     [](int layer, Target target) { return fmt::format("blk.{}.{}.weight", layer, kTargetNames[target].gguf); },
     ".lora_a", ".lora_b"};
-constexpr Naming kPeft = {[](int layer, Target target) { return fmt::format("layers.{}.{}.{}", layer, kTargetNames[target].module, kTargetNames[target].peft); },
+constexpr Naming kPeft = {[](int layer, Target target) {
+                            return fmt::format("layers.{}.{}.{}", layer, kTargetNames[target].module,
+                                               kTargetNames[target].peft);
+                          },
                           ".lora_A.weight", ".lora_B.weight"};
 constexpr std::string_view kPeftPrefix = "base_model.model.";
 
@@ -92,6 +96,14 @@ void refuse_other_methods(const Fields& config) {
   if (config.string("peft_type").value_or("LORA") != "LORA") config.reject("peft_type", "must be LORA");
   if (config.string("bias").value_or("none") != "none") config.reject("bias", "must be none");
   if (config.boolean("use_dora").value_or(false)) config.reject("use_dora", "is set, and DoRA is not supported");
+  if (const Json* start = config.find("init_lora_weights"); start && start->is_string()) {
+    for (const char* method : {"pissa", "olora", "corda", "loftq", "lora_ga"}) {
+      if (to_lower(start->get<std::string>()).starts_with(method)) {
+        config.reject("init_lora_weights",
+                      fmt::format("is {}, which also changes the base. Save it converted to plain LoRA", method));
+      }
+    }
+  }
   for (const char* key : {"modules_to_save", "rank_pattern", "alpha_pattern", "layer_replication",
                           "trainable_token_indices", "alora_invocation_tokens", "target_parameters"}) {
     if (config.has(key) && !config.find(key)->empty())
@@ -107,6 +119,8 @@ AdapterFile read_gguf_adapter(const Path& path, int head_dim) {
     refuse("{} is not a LoRA adapter: general.type must be adapter, and adapter.type lora.", file.name());
   }
   if (file.number("giveway.format").value_or(0) > kAdapterFormat) refuse("{} is from a newer Giveway.", file.name());
+  if (file.is_array("adapter.alora.invocation_tokens"))
+    refuse("{} is an activated LoRA, which is not supported.", file.name());
   TensorIndex tensors;
   file.index_into(tensors);
   AdapterFile adapter{.architecture = file.string("general.architecture").value_or(""),
@@ -179,10 +193,9 @@ std::string peft_config(const AdapterFile& adapter) {
     modules.insert(kTargetNames[pair.target].peft);
     layers.insert(pair.layer);
   }
-  Json config = {
-      {"peft_type", "LORA"}, {"task_type", "CAUSAL_LM"},    {"base_model_name_or_path", adapter.base_name},
-      {"r", adapter.rank},   {"lora_alpha", adapter.alpha}, {"lora_dropout", 0.0},
-      {"bias", "none"},      {"target_modules", modules},   {"layers_to_transform", layers}};
+  Json config = {{"peft_type", "LORA"}, {"task_type", "CAUSAL_LM"},    {"base_model_name_or_path", adapter.base_name},
+                 {"r", adapter.rank},   {"lora_alpha", adapter.alpha}, {"lora_dropout", 0.0},
+                 {"bias", "none"},      {"target_modules", modules},   {"layers_to_transform", layers}};
   if (adapter.peft_root != "model.") config["exclude_modules"] = ".*vision.*";  // Its layers have the same names.
   return config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -21,8 +21,8 @@ class GgufFile {
   std::optional<std::string> string(const std::string& key) const;
   /// Any integer, float or boolean.
   std::optional<double> number(const std::string& key) const;
-  /// Empty when the key is absent.
   bool is_array(const std::string& key) const;
+  /// Empty when the key is absent.
   std::vector<std::string> strings(const std::string& key) const;
   std::vector<double> numbers(const std::string& key) const;
 

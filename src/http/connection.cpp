@@ -16,6 +16,7 @@ namespace {
 
 namespace beast = boost::beast;
 using beast::error_code;
+using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t kBufferBytes = 64 << 10;  // Also the most that a header or a chunk's line can take.
 constexpr std::uint64_t kLargestBody = 64 << 20;
@@ -61,11 +62,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (chunked_) head.headers["Transfer-Encoding"] = "chunked";
     keep_open_ = keep_open_ && chunked_;
     queue(head_of(head));
+    spoke_at_ = Clock::now();
     keep_alive();
   }
 
   void write(const std::string& text) {
-    spoke_ = true;
+    spoke_at_ = Clock::now();
     queue(chunked_ ? fmt::format("{:x}\r\n{}\r\n", text.size(), text) : text);
   }
 
@@ -230,11 +232,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void keep_alive() {
-    spoke_ = false;
-    timer_.expires_after(kKeepAlive);
+    timer_.expires_at(spoke_at_ + kKeepAlive);
     timer_.async_wait([self = shared_from_this(), stream = requests_](error_code error) {
       if (error || !self->socket_.is_open() || self->answered_ || stream != self->requests_) return;
-      if (!self->spoke_) self->on_quiet_ ? self->on_quiet_() : self->write(": keep-alive\n\n");
+      if (Clock::now() >= self->spoke_at_ + kKeepAlive) {
+        self->spoke_at_ = Clock::now();
+        self->on_quiet_ ? self->on_quiet_() : self->write(": keep-alive\n\n");
+      }
       self->keep_alive();
     });
   }
@@ -242,8 +246,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void close_after(std::chrono::seconds time) {
     timer_.expires_after(time);
     timer_.async_wait([weak = weak_from_this()](error_code error) {
-      if (const auto self = weak.lock(); self && !error && self->timer_.expiry() <= std::chrono::steady_clock::now())
-        self->close();
+      if (const auto self = weak.lock(); self && !error && self->timer_.expiry() <= Clock::now()) self->close();
     });
   }
 
@@ -277,7 +280,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool watching_ = false;
   bool writing_ = false;
   bool answered_ = false;
-  bool spoke_ = false;
+  Clock::time_point spoke_at_;
 };
 
 /// Carries calls from any thread to the connection's.

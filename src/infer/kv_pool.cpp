@@ -18,8 +18,10 @@ CacheKey key_of(const Sequence& sequence) {
 
 }  // namespace
 
-KvPool::KvPool(const model::Model& model, int pages, ggml_type type, int states) : storage_(2 * model.layers.size() + 1), table_(pages) {
-  for (int layer = 0; layer < model.config.layers; ++layer) layers_.push_back(model.add_kv(storage_, layer, pages, type));
+KvPool::KvPool(const model::Model& model, int pages, ggml_type type, int states)
+    : storage_(2 * model.layers.size() + 1), table_(pages) {
+  for (int layer = 0; layer < model.config.layers; ++layer)
+    layers_.push_back(model.add_kv(storage_, layer, pages, type));
   const auto floats = static_cast<std::int64_t>(model.state_floats());
   const kernels::Tensor* memory = floats > 0 ? storage_.add(GGML_TYPE_F32, floats, states) : nullptr;
   storage_.allocate("the KV pool (--cache-mib)", device::Storage::Use::kSparse);
@@ -65,7 +67,8 @@ void KvPool::resume(Sequence& sequence, device::Lane& lane) {
 }
 
 int KvPool::stretch(const Sequence& sequence) const {
-  const auto next = sequence.branches.lower_bound(std::max(sequence.filled + 1, sequence.last_snapshot + kLeastSnapshotGain));
+  const auto next =
+      sequence.branches.lower_bound(std::max(sequence.filled + 1, sequence.last_snapshot + kLeastSnapshotGain));
   return states_.empty() || next == sequence.branches.end() ? sequence.unread() : *next - sequence.filled;
 }
 
@@ -81,7 +84,8 @@ void KvPool::publish(Sequence& sequence) {
 void KvPool::release(Sequence& sequence) {
   table_.publish(key_of(sequence), std::span(sequence.tokens).first(sequence.filled), sequence.pages);
   for (; !sequence.pages.empty(); sequence.pages.pop_back()) table_.release(sequence.pages.back());
-  if (sequence.state) states_.keep(key_of(sequence), std::span(sequence.tokens).first(sequence.filled), std::move(sequence.state));
+  if (sequence.state)
+    states_.keep(key_of(sequence), std::span(sequence.tokens).first(sequence.filled), std::move(sequence.state));
   sequence.filled = sequence.last_snapshot = 0;
 }
 

@@ -5,7 +5,8 @@
 
 namespace giveway::infer {
 
-/// The keys and values of all turns, in pages that never move, and their recurrent states. Only the engine's thread uses it.
+/// The keys and values of all turns, in pages that never move, and their recurrent states. Only the engine's thread
+/// uses it.
 class KvPool {
  public:
   /// What it would take to start a sequence now.

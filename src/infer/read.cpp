@@ -8,7 +8,8 @@ namespace {
 model::Batch batch_of(const std::vector<Read::Part>& parts) {
   model::Batch batch;
   for (const Read::Part& part : parts)
-    batch.add(part.sequence->filled, part.rows, part.sequence->pages, part.sequence->adapters, {part.sequence->state.get(), part.state.get()});
+    batch.add(part.sequence->filled, part.rows, part.sequence->pages, part.sequence->adapters,
+              {part.sequence->state.get(), part.state.get()});
   return batch;
 }
 
@@ -32,15 +33,15 @@ Read::Read(const model::Model& model, const KvPool& pool, std::vector<Part> part
   }
   storage_.allocate("a read", device::Storage::Use::kSparse);
 
-  const model::Forward forward(stages_, model, batch_, {model::kProject, model::kAttend, model::kRecur, model::kFeed, model::kExperts});
+  const model::Forward forward(stages_, model, batch_,
+                               {model::kProject, model::kAttend, model::kRecur, model::kFeed, model::kExperts});
   forward.add_embedding(tokens_, x);
   const int first_wanted = wanted_.empty() ? rows : wanted_.front().row;
   for (int layer = 0; layer < config.layers; ++layer) {
     model::LayerTensors& tensors = tensors_of(layer);
     tensors.x = tensors.y = x;
     tensors.kv = pool.layer(layer);
-    forward.add_layer(layer, tensors,
-                      layer + 1 == config.layers ? first_wanted : 0);
+    forward.add_layer(layer, tensors, layer + 1 == config.layers ? first_wanted : 0);
   }
   add_logits(model, x);
 }

@@ -16,9 +16,9 @@ struct Sequence {
   std::vector<Page> pages;
 
   // For a model with recurrent layers.
-  State state;               ///< After `filled` tokens. Null at 0.
-  std::set<int> branches;    ///< Lengths, short of the prompt's, at which other prompts may leave this one.
-  int last_snapshot = 0;     ///< Its length.
+  State state;             ///< After `filled` tokens. Null at 0.
+  std::set<int> branches;  ///< Lengths, short of the prompt's, at which other prompts may leave this one.
+  int last_snapshot = 0;   ///< Its length.
 
   int size() const { return static_cast<int>(tokens.size()); }
   int unread() const { return size() - filled; }

@@ -27,7 +27,9 @@ State States::take() {
 }
 
 void States::keep(const CacheKey& key, std::span<const Token> tokens, State state) {
-  std::erase_if(entries_, [&](const Entry& entry) { return entry.tokens.size() == tokens.size() && entry.leads_to(key, tokens); });
+  std::erase_if(entries_, [&](const Entry& entry) {
+    return entry.tokens.size() == tokens.size() && entry.leads_to(key, tokens);
+  });
   const std::int64_t worth = last_evicted_worth_ + std::ssize(tokens);
   // Of the snapshots on its way, the first is what other conversations share, and the last is where a changed reply
   // would branch. A conversation would otherwise fill the pool with its past.
@@ -36,14 +38,17 @@ void States::keep(const CacheKey& key, std::span<const Token> tokens, State stat
     if (entry.leads_to(key, tokens)) before.push_back(&entry);
   }
   for (Entry* entry : before) {
-    entry->worth = last_evicted_worth_ + (entry == before.front() || entry == before.back() ? std::ssize(entry->tokens) : 0);
+    entry->worth =
+        last_evicted_worth_ + (entry == before.front() || entry == before.back() ? std::ssize(entry->tokens) : 0);
   }
-  const auto place = std::ranges::upper_bound(entries_, tokens.size(), {}, [](const Entry& entry) { return entry.tokens.size(); });
+  const auto place =
+      std::ranges::upper_bound(entries_, tokens.size(), {}, [](const Entry& entry) { return entry.tokens.size(); });
   entries_.insert(place, {key, {tokens.begin(), tokens.end()}, std::move(state), worth});
 }
 
 States::Snapshot States::find(const CacheKey& key, std::span<const Token> tokens) const {
-  const auto found = std::find_if(entries_.rbegin(), entries_.rend(), [&](const Entry& entry) { return entry.leads_to(key, tokens); });
+  const auto found =
+      std::find_if(entries_.rbegin(), entries_.rend(), [&](const Entry& entry) { return entry.leads_to(key, tokens); });
   return found == entries_.rend() ? Snapshot{} : Snapshot{found->state, static_cast<int>(found->tokens.size())};
 }
 

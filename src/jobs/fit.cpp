@@ -1,6 +1,7 @@
 #include "jobs/fit.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -70,12 +71,28 @@ Fitted Fitter::fit(Row row) const {
     fitted.fitted_tokens = limit_;
     return fitted;
   }
-  while (fit_ == Fit::kDropOldest && longest(example) > limit_ && drop_oldest(row)) example = tokenize(row);
+  if (fit_ == Fit::kDropOldest && fitted.full_tokens > limit_) example = newest_that_fit(row);
   if (fit_ == Fit::kKeepTail) keep_tail(example, limit_, std::holds_alternative<Pair>(row));
   if (example.empty() || longest(example) > limit_) return fitted;
   fitted.fitted_tokens = longest(example);
   fitted.examples.push_back(std::move(example));
   return fitted;
+}
+
+Example Fitter::newest_that_fit(const Row& row) const {
+  int most = 0;
+  for (Row rest = row; drop_oldest(rest);) ++most;
+  const auto keeping = [&](int more) {
+    Row rest = row;
+    for (int i = more; i < most; ++i) drop_oldest(rest);
+    return tokenize(rest);
+  };
+  const auto fits = [&](int more) { return longest(keeping(more)) <= limit_; };
+  // From the short end, since a long conversation is slow to tokenize.
+  int reach = 1;
+  while (reach < most && fits(reach)) reach *= 2;
+  const auto counts = std::views::iota(reach / 2 + 1, std::max(reach / 2 + 1, std::min(reach, most)));
+  return keeping(reach / 2 + static_cast<int>(std::ranges::partition_point(counts, fits) - counts.begin()));
 }
 
 int Fitter::least_tokens(Row row) const {

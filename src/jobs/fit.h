@@ -35,6 +35,7 @@ class Fitter {
   int least_tokens(Row row) const;
 
  private:
+  train::Example newest_that_fit(const Row& row) const;
   train::Example tokenize(const Row& row) const;
   train::Example tokenize(chat::Conversation conversation) const;
   train::Example tokenize(const Plain& plain) const;

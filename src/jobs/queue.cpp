@@ -79,7 +79,7 @@ void Queue::loop() {
 
 void Queue::run(const std::string& id, std::unique_lock<std::mutex>& lock) {
   lock.unlock();
-  know_rates(settings_of(ledger_.get(id)).pacing);
+  know_rates();
   lock.lock();
   if (closing_ || next_queued() != id) return;
   const Json job = ledger_.change(id, [](Json& stored) { stored["status"] = "validating_files"; });
@@ -136,9 +136,9 @@ void Queue::check(Settings& settings) const {
   settle(workshop_, settings);
 }
 
-void Queue::know_rates(sched::Pacing pacing) {
+void Queue::know_rates() {
   const std::scoped_lock lock(rates_mutex_);
-  if (!rates_known_) learn_rates(workshop_, pacing);
+  if (!rates_known_) learn_rates(workshop_);
   rates_known_ = true;
 }
 
@@ -171,7 +171,7 @@ Json Queue::create(Settings settings, const Json& metadata) {
 Json Queue::dry_run(Settings settings) {
   check(settings);
   const Data data = prepare(workshop_, settings, Courtesy(workshop_.engine, settings.pacing));
-  know_rates(settings.pacing);
+  know_rates();
   return report_on(workshop_, settings, data);
 }
 

@@ -44,7 +44,7 @@ class Queue {
   void run(const std::string& id, std::unique_lock<std::mutex>& lock);
   void end(const std::string& id, const Json& fields);
   void check(Settings& settings) const;
-  void know_rates(sched::Pacing pacing);
+  void know_rates();
   Json set_status(const std::string& id, const std::string& status, const std::string& event);
   // These need the lock.
   std::optional<std::string> next_queued() const;

@@ -55,14 +55,14 @@ Json sample_of(const Prepared& file, const text::Tokenizer& tokenizer) {
 
 }  // namespace
 
-void learn_rates(const Workshop& workshop, sched::Pacing pacing) {
+void learn_rates(const Workshop& workshop) {
   const Settings probe{.top_layers = kProbeLayers};
   const train::MemoryBudget any{SIZE_MAX, 0};
   train::Trainer trainer(workshop.model, train::new_adapter(workshop.model, probe.shape(workshop.model.config), 0),
                          std::nullopt, any, [&](model::Stages& stages, double) { workshop.engine.train(stages, 0); });
   const std::vector<train::Example> examples = {
       {{Tokens(kProbeTokens, 0), std::vector<std::uint8_t>(kProbeTokens, 1)}}};
-  workshop.engine.begin_job(pacing);
+  workshop.engine.begin_job(workshop.pacing);
   const std::unique_ptr<engine::Engine, void (*)(engine::Engine*)> ender(
       &workshop.engine, [](engine::Engine* engine) { engine->end_job(); });
   trainer.step(examples, 0);

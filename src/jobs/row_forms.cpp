@@ -73,33 +73,42 @@ Conversation from_turns(const Fields& row, std::string_view key) {
   return conversation;
 }
 
-Conversation from_alpaca(const Fields& row, std::string_view answer) {
-  Conversation conversation = opening(row);
+void make_context(std::span<Message> messages) {
+  for (Message& message : messages) message.trained = false;
+}
+
+void append_history(const Fields& row, std::vector<Message>& messages) {
   const Json* history = row.array("history");
   for (const Json& exchange : history ? *history : Json::array()) {
     if (!exchange.is_array() || exchange.size() != 2 || !exchange[0].is_string() || !exchange[1].is_string()) {
       row.reject("history", "must be an array of pairs of strings");
     }
-    conversation.messages.push_back({"user", exchange[0].get<std::string>()});
-    conversation.messages.push_back({"assistant", exchange[1].get<std::string>()});
+    messages.push_back({"user", exchange[0].get<std::string>()});
+    messages.push_back({"assistant", exchange[1].get<std::string>()});
   }
-  std::string question = required_text(row, "instruction");
-  for (const char* key : {"input", "context"}) {
-    if (const std::string more = optional_text(row, key); !trim(more).empty()) question += "\n\n" + more;
-  }
-  conversation.messages.push_back({"user", question});
-  conversation.messages.push_back({"assistant", required_text(row, answer)});
-  return conversation;
 }
 
-void make_context(std::span<Message> messages) {
-  for (Message& message : messages) message.trained = false;
+/// The row's `input` and `context`, each after a blank line, to follow the question under `key`.
+std::string material(const Fields& row, std::string_view key) {
+  std::string text;
+  for (const char* other : {"input", "context"}) {
+    if (const std::string more = other == key ? "" : optional_text(row, other); !trim(more).empty())
+      text += "\n\n" + more;
+  }
+  return text;
+}
+
+void append_question(const Fields& row, std::string_view key, std::vector<Message>& messages) {
+  append_history(row, messages);
+  const std::size_t first = messages.size();
+  append_turns(row, key, "user", messages);
+  make_context(std::span(messages).subspan(first));
+  messages.back().content += material(row, key);
 }
 
 Conversation from_exchange(const Fields& row, std::string_view question, std::string_view answer) {
   Conversation conversation = opening(row);
-  append_turns(row, question, "user", conversation.messages);
-  make_context(conversation.messages);
+  append_question(row, question, conversation.messages);
   append_turns(row, answer, "assistant", conversation.messages);
   return conversation;
 }
@@ -123,13 +132,9 @@ Pair pair_of(const Fields& row, const Conversation& before, std::string_view pre
 
 Pair from_chosen(const Fields& row) {
   Conversation before = opening(row);
-  constexpr std::array kPromptKeys = {"prompt", "messages", "question", "instruction"};
+  constexpr std::array kPromptKeys = {"prompt", "messages", "question", "instruction", "input"};
   const auto* const key = std::ranges::find_if(kPromptKeys, [&](const char* name) { return row.has(name); });
-  if (key != kPromptKeys.end()) append_turns(row, *key, "user", before.messages);
-  if (const std::string input = optional_text(row, "input"); !trim(input).empty()) {
-    key == kPromptKeys.end() ? before.messages.push_back({"user", input})
-                             : void(before.messages.back().content += "\n\n" + input);
-  }
+  if (key != kPromptKeys.end()) append_question(row, *key, before.messages);
   return pair_of(row, before, "chosen", "rejected");
 }
 
@@ -142,7 +147,7 @@ struct Form {
 };
 
 /// The first that a row has the keys for is its form.
-constexpr std::array<Form, 11> kForms = {{
+constexpr std::array<Form, 13> kForms = {{
     {Kind::kOpenAiPair, "preferred_output", "non_preferred_output"},
     {Kind::kChosen, "chosen", "rejected"},
     {Kind::kTurns, "messages", "messages"},
@@ -151,7 +156,9 @@ constexpr std::array<Form, 11> kForms = {{
     {Kind::kAlpaca, "instruction", "response"},
     {Kind::kExchange, "prompt", "completion"},
     {Kind::kExchange, "prompt", "response"},
+    {Kind::kExchange, "prompt", "output"},
     {Kind::kExchange, "question", "answer"},
+    {Kind::kExchange, "question", "output"},
     {Kind::kExchange, "input", "output"},
     {Kind::kText, "text", "text"},
 }};
@@ -185,10 +192,10 @@ Row read_row(const Json& json, bool chats) {
     case Kind::kTurns:
       return from_turns(row, form->first);
     case Kind::kAlpaca:
-      return from_alpaca(row, form->second);
+      return from_exchange(row, form->first, form->second);
     case Kind::kExchange:
       if (chats) return from_exchange(row, form->first, form->second);
-      return Plain{required_text(row, form->first), required_text(row, form->second)};
+      return Plain{required_text(row, form->first) + material(row, form->first), required_text(row, form->second)};
     case Kind::kText:
       break;
   }

@@ -34,12 +34,17 @@ Run::Run(const Workshop& workshop, Ledger& ledger, const Json& job, std::functio
       steps_(settings_.epochs * data_.steps_per_epoch) {}
 
 Data Run::read_data() {
-  settle(workshop_, settings_);  // The server may have less memory than when the job was made.
   Data data = prepare(workshop_, settings_, [this, pause = courtesy()] {
     leave_if_asked();
     pause();
   });
   if (data.obstacle) refuse("{}", *data.obstacle);
+  // The server may have less memory than when the job was made.
+  Settings needed = settings_;
+  const auto longest = [](const Prepared& file) { return file.lengths.empty() ? 2 : std::ranges::max(file.lengths); };
+  needed.max_seq_len = std::min(settings_.max_seq_len.value_or(0),
+                                std::max(longest(data.training), data.validation ? longest(*data.validation) : 2));
+  settle(workshop_, needed);
   return data;
 }
 
@@ -62,6 +67,7 @@ Run::Result Run::finish() {
     if (point_.optimizer.steps == step_) leave_if_asked();
   }
   const formats::AdapterFile file = weights->to_file(model, point_.optimizer.weights);
+  leave_if_asked();
   write_direct_copy(file);
   const std::string results = write_results();
   workshop_.adapters.add(name_, {"job", settings_.suffix}, file, courtesy());
@@ -73,6 +79,8 @@ void Run::start(train::Trainer& trainer) {
     point_ = read_resume_file(path);
     trainer.restore(point_.optimizer);
     step_ = point_.optimizer.steps;
+    if (step_ > steps_)
+      refuse("The job was saved at step {}, and with this model its file gives only {}.", step_, steps_);
   }
   const Prepared& file = data_.training;
   std::int64_t tokens = step_ / data_.steps_per_epoch * file.examples.tokens();

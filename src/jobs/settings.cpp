@@ -48,7 +48,9 @@ model::AdapterShape Settings::shape(const model::Config& config) const {
     }
   }
   if (shape.places.empty()) {
-    throw Error(Fault::kInvalid, "'targets' names nothing that those layers of this model have. Experts and delta nets are not adapted.", "lora_config.targets");
+    throw Error(Fault::kInvalid,
+                "'targets' names nothing that those layers of this model have. Experts and delta nets are not adapted.",
+                "lora_config.targets");
   }
   return shape;
 }

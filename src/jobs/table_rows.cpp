@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "base/strings.h"
@@ -13,6 +14,8 @@ namespace giveway::jobs {
 namespace {
 
 constexpr int kMostRecordsAboveHeader = 20;
+/// In a table of one column, commas and tabs are text.
+constexpr char kNoDelimiter = '\x1F';
 
 using Cells = std::vector<std::string>;
 
@@ -20,7 +23,10 @@ using Cells = std::vector<std::string>;
 class Records {
  public:
   Records(const Path& path, char delimiter, std::int64_t& line)
-      : table_(bridge::open_table(text::bridge_bytes(path.native()), delimiter)), raw_(path), line_(line) {}
+      : table_(bridge::open_table(text::bridge_bytes(path.native()), delimiter)),
+        raw_(path),
+        delimiter_(delimiter),
+        line_(line) {}
 
   /// The next record that is not blank.
   std::optional<Cells> next() {
@@ -29,20 +35,36 @@ class Records {
       line_ = raw_.line();
       const bridge::Record record = read();
       if (record.fields.empty()) return std::nullopt;
-      int quotes = 0;
-      while (raw_.offset() < record.end) quotes += raw_.get() == '"' ? 1 : 0;
+      check_quotes(record.end);
       Cells cells;
       for (const rust::String& field : record.fields) {
         cells.push_back(replace_all(replace_all({field.data(), field.size()}, "\r\n", "\n"), "\r", "\n"));
-        // The library takes the rest of the file as one cell, and says nothing.
-        if (quotes % 2 != 0 && cells.back().find('\n') != std::string::npos)
-          refuse("A quote is opened and never closed.");
       }
       if (std::ranges::any_of(cells, [](const std::string& cell) { return !trim(cell).empty(); })) return cells;
     }
   }
 
  private:
+  /// The library accepts any use of quotes, and then silently drops them or joins rows.
+  void check_quotes(std::uint64_t end) {
+    enum : std::uint8_t { kStart, kBare, kQuoted, kClosed } place = kStart;
+    while (raw_.offset() < end) {
+      const int byte = raw_.get();
+      if (byte == '"' && place != kBare) {
+        place = place == kQuoted ? kClosed : kQuoted;
+      } else if (place != kQuoted && (byte == delimiter_ || byte == '\r' || byte == '\n')) {
+        place = kStart;
+      } else if (place == kClosed && byte != ' ') {
+        refuse(
+            "A cell starts with a quote, and goes on after the next one. Put all of it in quotes, and double those "
+            "inside.");
+      } else if (place == kStart) {
+        place = kBare;
+      }
+    }
+    if (place == kQuoted) refuse("A quote is opened and never closed.");
+  }
+
   bridge::Record read() {
     try {
       return table_->next_record();
@@ -53,6 +75,7 @@ class Records {
 
   rust::Box<bridge::Table> table_;
   LineReader raw_;
+  char delimiter_;
   std::int64_t& line_;
 };
 
@@ -60,18 +83,24 @@ struct Header {
   char delimiter;
   int records_above;
   Cells columns;  ///< In lower case.
+
+  /// A lone word, such as "Conversations", may be a title.
+  auto rank() const { return std::tuple(columns.size() > 1, -records_above, columns.size()); }
 };
 
 std::optional<Header> find_header(const Path& path, char delimiter, std::int64_t& line) {
   Records records(path, delimiter, line);
+  std::optional<Header> lone;
   for (int above = 0; above <= kMostRecordsAboveHeader; ++above) {
     std::optional<Cells> cells = records.next();
     if (!cells) break;
     Json keys = Json::object();
     for (std::string& cell : *cells) keys[cell = to_lower(trim(cell))] = "";
-    if (names_a_form(keys)) return Header{delimiter, above, *cells};
+    if (!names_a_form(keys)) continue;
+    if (cells->size() > 1) return Header{delimiter, above, *cells};
+    if (!lone) lone = {kNoDelimiter, above, *cells};
   }
-  return std::nullopt;
+  return lone;
 }
 
 Header choose_header(const Path& path, std::int64_t& line) {
@@ -81,7 +110,7 @@ Header choose_header(const Path& path, std::int64_t& line) {
   for (const char delimiter : {',', '\t', ';', '|'}) {
     try {
       const std::optional<Header> found = find_header(path, delimiter, line);
-      if (found && (!best || found->columns.size() > best->columns.size())) best = found;
+      if (found && (!best || found->rank() > best->rank())) best = found;
     } catch (const Error& error) {  // The wrong delimiter misreads quotes, so this counts only if none is right.
       if (!trouble) trouble.emplace(line, error.what());
     }
@@ -124,7 +153,11 @@ void read_table(const Path& path, std::int64_t& line, const RowSink& sink) {
       refuse("The header has two columns called '{}'.", column);
   }
   const auto repeats_header = [&](const Cells& cells) {
-    return std::ranges::equal(cells, header.columns, {}, [](const std::string& cell) { return to_lower(trim(cell)); });
+    // Files that were joined end to end each bring their BOM, behind which a quote is text.
+    const auto name = [](const std::string& cell) {
+      return to_lower(trim(replace_all(replace_all(cell, "\uFEFF", ""), "\"", "")));
+    };
+    return std::ranges::equal(cells, header.columns, {}, name);
   };
   while (const std::optional<Cells> cells = records.next()) {
     if (!repeats_header(*cells) && !sink(row_of(header.columns, *cells), line)) return;

@@ -42,7 +42,8 @@ QueryBlock block_of(const KvLayer& kv, const Heads& heads, const Tensor* queries
           .group = heads.group,
           .position = run.position,
           .tokens = run.rows,
-          .window = kv.window, .scale = kv.scale,
+          .window = kv.window,
+          .scale = kv.scale,
           .queries = rows_at(queries, run.row, heads.column(kv_head))};
 }
 
@@ -133,8 +134,7 @@ void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d
       if (seeing <= 0) return;
       const Scores kept = scores_at(scores, kv_head, skipped);
       const float* page = kept.pages.data + task % pages * page_floats;
-      for (int at = 0; at < seeing * heads.group * kScoreWidth; at += 16)
-        __builtin_prefetch(page + at);
+      for (int at = 0; at < seeing * heads.group * kScoreWidth; at += 16) __builtin_prefetch(page + at);
       const auto add_at = [&](int left, int right, std::int64_t column) {
         kv.set->gemm({page + left,
                       1,

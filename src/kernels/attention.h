@@ -15,7 +15,11 @@ struct KvLayer {
   float scale = 1;         ///< Of the scores.
   int window = kNoWindow;  ///< The most keys that a query sees, its own included.
 
-  CellType cell_type() const { return keys->type == GGML_TYPE_F16 ? CellType::kHalf : keys->type == GGML_TYPE_F32 ? CellType::kFloat : CellType::kByte; }
+  CellType cell_type() const {
+    return keys->type == GGML_TYPE_F16   ? CellType::kHalf
+           : keys->type == GGML_TYPE_F32 ? CellType::kFloat
+                                         : CellType::kByte;
+  }
 };
 
 /// Where the recurrent layers find a sequence's state, and where they leave it. The two may be the same.

@@ -22,7 +22,8 @@ Tensor* causal_mask(Graph& graph, int window, const Segment& segment, int copies
   std::vector<float> mask;
   for (int row = 0; row < segment.rows * copies; ++row) {
     const int position = segment.position + row / copies;
-    for (int key = 0; key < segment.end(); ++key) mask.push_back(key <= position && key > position - window ? 0 : -std::numeric_limits<float>::infinity());
+    for (int key = 0; key < segment.end(); ++key)
+      mask.push_back(key <= position && key > position - window ? 0 : -std::numeric_limits<float>::infinity());
   }
   return graph.input(mask, segment.rows * copies);
 }
@@ -73,8 +74,8 @@ void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d
   Tensor* v = ggml_get_rows(context, kv.values, cells);
   Tensor* q = fold(queries);  // [head_dim, group * tokens, kv_heads]
   Tensor* d_mixed = fold(d_out);
-  Tensor* p =
-      ggml_soft_max_ext(context, ggml_mul_mat(context, k, q), causal_mask(graph, kv.window, segment, group), kv.scale, 0);
+  Tensor* p = ggml_soft_max_ext(context, ggml_mul_mat(context, k, q), causal_mask(graph, kv.window, segment, group),
+                                kv.scale, 0);
   Tensor* d_scores = ggml_soft_max_ext_back(context, ggml_mul_mat(context, v, d_mixed), p, kv.scale, 0);
 
   Tensor* d_q = ggml_mul_mat(context, graph.turned(k), d_scores);

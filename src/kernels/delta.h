@@ -27,7 +27,9 @@ struct DeltaShape {
   int input_width() const { return channels() + value_width() + 2 * value_heads; }
   /// What the backward pass keeps of a token between its sweeps.
   int record_width() const { return channels() + 2 * value_width() + key_heads * key_dim; }
-  std::size_t state_floats() const { return (taps - 1) * channels() + value_heads * (std::size_t{1} * key_dim * value_dim + kDeltaCarry); }
+  std::size_t state_floats() const {
+    return (taps - 1) * channels() + value_heads * (std::size_t{1} * key_dim * value_dim + kDeltaCarry);
+  }
   /// The operations of one token in one sweep.
   double work() const { return 8.0 * key_dim * value_width(); }
 };
@@ -43,7 +45,8 @@ struct DeltaNet {
   const KernelSet* set = nullptr;  ///< Null takes the same code on the compiler's plain vectors.
 };
 
-/// inputs [input_width] -> [value_width]. It moves each segment's state on. The graph can run again when they have moved.
+/// inputs [input_width] -> [value_width]. It moves each segment's state on. The graph can run again when they have
+/// moved.
 Tensor* recur(Graph& graph, const DeltaNet& net, Tensor* inputs, std::span<const Segment> segments);
 
 /// The backward pass keeps no states. It goes over every sequence three times, and the second time from the end.
@@ -57,6 +60,7 @@ struct DeltaTensors {
   Tensor* d_inputs;
 };
 
-void sweep(Graph& graph, const DeltaNet& net, Sweep which, const DeltaTensors& tensors, std::span<const Segment> segments);
+void sweep(Graph& graph, const DeltaNet& net, Sweep which, const DeltaTensors& tensors,
+           std::span<const Segment> segments);
 
 }  // namespace giveway::kernels

@@ -24,7 +24,9 @@ struct Stack {
         inputs(static_cast<int>(tensor->ne[0])),
         outputs(static_cast<int>(tensor->ne[1] / experts)) {}
 
-  const void* at(int expert, int row = 0) const { return static_cast<const char*>(tensor->data) + (std::int64_t{expert} * outputs + row) * tensor->nb[1]; }
+  const void* at(int expert, int row = 0) const {
+    return static_cast<const char*>(tensor->data) + (std::int64_t{expert} * outputs + row) * tensor->nb[1];
+  }
 
   /// A row of a matrix that is not tiled.
   const float* floats(int expert, int row) const {
@@ -54,11 +56,13 @@ float logistic(float x) { return 1 / (1 + std::exp(-x)); }
 
 /// A node that calls `each(route, row)` for its rows of `width` values.
 template <typename Each>
-Tensor* for_routes(Graph& graph, const Routes& routes, ggml_type type, std::int64_t width, std::vector<Tensor*> sources, Each each) {
+Tensor* for_routes(Graph& graph, const Routes& routes, ggml_type type, std::int64_t width, std::vector<Tensor*> sources,
+                   Each each) {
   sources.push_back(routes.tensor());
   return graph.custom(type, width, routes.most(), sources, [=](Tensor* out, Worker worker) {
     worker.share(std::ssize(routes.all()), [&](int first, int count) {
-      for (int route = first; route < first + count; ++route) each(route, static_cast<char*>(out->data) + route * out->nb[1]);
+      for (int route = first; route < first + count; ++route)
+        each(route, static_cast<char*>(out->data) + route * out->nb[1]);
     });
   });
 }
@@ -75,7 +79,8 @@ Tensor* scatter(Graph& graph, const Routes& routes, Tensor* rows, bool weighted,
   return graph.custom_in_place(sum, {rows, routes.tensor()}, [=](Tensor* out, Worker worker) {
     worker.share(rows->ne[0], [&](int first, int count) {
       for (int index = 0; const Routes::Route& route : routes.all()) {
-        add_scaled(rows_at(rows, index++, first).data, weighted ? route.weight : 1, count, rows_at(out, route.token, first).data);
+        add_scaled(rows_at(rows, index++, first).data, weighted ? route.weight : 1, count,
+                   rows_at(out, route.token, first).data);
       }
     });
   });
@@ -84,7 +89,8 @@ Tensor* scatter(Graph& graph, const Routes& routes, Tensor* rows, bool weighted,
 Tensor* product(Graph& graph, const Routes& routes, const Stack& stack, Tensor* x) {
   const int blocks = stack.inputs / kBlock;
   if (stack.kernels) {
-    x = for_routes(graph, routes, GGML_TYPE_I8, static_cast<std::int64_t>(blocks * stack.kernels->activation_block_bytes), {x},
+    x = for_routes(graph, routes, GGML_TYPE_I8,
+                   static_cast<std::int64_t>(blocks * stack.kernels->activation_block_bytes), {x},
                    [=](int route, void* row) { stack.kernels->quantize(rows_at(x, route).data, blocks, row); });
   }
   return graph.custom(GGML_TYPE_F32, stack.outputs, routes.most(), {x, routes.tensor()}, [=](Tensor* y, Worker worker) {
@@ -96,8 +102,12 @@ Tensor* product(Graph& graph, const Routes& routes, const Stack& stack, Tensor* 
       const int first = units * (task % parts) / parts;
       const int end = units * (task % parts + 1) / parts;
       if (stack.kernels) {
-        return stack.kernels->product({stack.at(group.expert, first * kTileRows), end - first, blocks,
-                                       static_cast<const char*>(x->data) + group.first * x->nb[1], group.count, {},
+        return stack.kernels->product({stack.at(group.expert, first * kTileRows),
+                                       end - first,
+                                       blocks,
+                                       static_cast<const char*>(x->data) + group.first * x->nb[1],
+                                       group.count,
+                                       {},
                                        rows_at(y, group.first, first * kTileRows)});
       }
       for (int row = first; row < end; ++row) {
@@ -111,14 +121,17 @@ Tensor* product(Graph& graph, const Routes& routes, const Stack& stack, Tensor* 
 }
 
 Tensor* product_backward(Graph& graph, const Routes& routes, const Stack& stack, Tensor* dy, Tensor* sum = nullptr) {
-  if (!sum) sum = for_routes(graph, routes, GGML_TYPE_F32, stack.inputs, {}, [=](int, void* row) { std::fill_n(static_cast<float*>(row), stack.inputs, 0.0F); });
+  if (!sum)
+    sum = for_routes(graph, routes, GGML_TYPE_F32, stack.inputs, {},
+                     [=](int, void* row) { std::fill_n(static_cast<float*>(row), stack.inputs, 0.0F); });
   return graph.custom_in_place(sum, {dy, routes.tensor()}, [=](Tensor* dx, Worker worker) {
     const int parts = stack.kernels ? stack.inputs / kBlock : 1;
     worker.take(static_cast<int>(routes.groups().size()) * parts, [&](int task) {
       const Group& group = routes.groups()[task / parts];
       if (stack.kernels) {
         return stack.kernels->backward(stack.at(group.expert), stack.outputs / kTileRows, parts, task % parts,
-                                       rows_at(dy, group.first), group.count, rows_at(dx, group.first, task % parts * kBlock));
+                                       rows_at(dy, group.first), group.count,
+                                       rows_at(dx, group.first, task % parts * kBlock));
       }
       for (int row = 0; row < stack.outputs; ++row) {
         const float* weights = stack.floats(group.expert, row);
@@ -132,7 +145,8 @@ Tensor* product_backward(Graph& graph, const Routes& routes, const Stack& stack,
 
 std::pair<Tensor*, Tensor*> gate_and_up(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x) {
   Tensor* rows = gather(graph, routes, x);
-  return {product(graph, routes, {experts.gate, experts.routing.experts}, rows), product(graph, routes, {experts.up, experts.routing.experts}, rows)};
+  return {product(graph, routes, {experts.gate, experts.routing.experts}, rows),
+          product(graph, routes, {experts.up, experts.routing.experts}, rows)};
 }
 
 }  // namespace
@@ -142,37 +156,40 @@ Tensor* add_experts(Graph& graph, const Experts& experts, const Routes& routes, 
   const int width = experts.inner_width();
   Tensor* h = for_routes(graph, routes, GGML_TYPE_F32, width, {inner.first, inner.second},
                          [=, gates = inner.first, ups = inner.second, set = experts.down.set](int route, void* row) {
-    const float* gate = rows_at(gates, route).data;
-    const float* up = rows_at(ups, route).data;
-    if (set) return set->glu(gate, up, false, width, static_cast<float*>(row));
-    for (int i = 0; i < width; ++i) static_cast<float*>(row)[i] = gate[i] * logistic(gate[i]) * up[i];
-  });
+                           const float* gate = rows_at(gates, route).data;
+                           const float* up = rows_at(ups, route).data;
+                           if (set) return set->glu(gate, up, false, width, static_cast<float*>(row));
+                           for (int i = 0; i < width; ++i)
+                             static_cast<float*>(row)[i] = gate[i] * logistic(gate[i]) * up[i];
+                         });
   return scatter(graph, routes, product(graph, routes, {experts.down, experts.routing.experts}, h), true, y);
 }
 
 // A route adds w * down(h). With u = down^T dy:  dh = w u,  and dw = h . u
-void add_experts_backward(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x, Tensor* dy, Tensor* dx, Tensor* pulls) {
+void add_experts_backward(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x, Tensor* dy, Tensor* dx,
+                          Tensor* pulls) {
   const std::pair<Tensor*, Tensor*> inner = gate_and_up(graph, experts, routes, x);
   const int width = experts.inner_width();
   const int count = experts.routing.experts;
   Tensor* us = product_backward(graph, routes, {experts.down, count}, gather(graph, routes, dy));
   Tensor* d_inner = for_routes(graph, routes, GGML_TYPE_F32, 2 * width, {inner.first, inner.second, us},
                                [=, gates = inner.first, ups = inner.second](int index, void* row) {
-    const Routes::Route& route = routes.all()[index];
-    float pull = 0;
-    for (int i = 0; i < width; ++i) {
-      const float gate = rows_at(gates, index).data[i];
-      const float up = rows_at(ups, index).data[i];
-      const float dh = route.weight * rows_at(us, index).data[i];
-      const float open = logistic(gate);
-      static_cast<float*>(row)[i] = dh * up * open * (1 + gate * (1 - open));
-      static_cast<float*>(row)[width + i] = dh * gate * open;
-      pull += dh * gate * open * up;
-    }
-    *rows_at(pulls, route.token, route.expert).data = pull;
-  });
+                                 const Routes::Route& route = routes.all()[index];
+                                 float pull = 0;
+                                 for (int i = 0; i < width; ++i) {
+                                   const float gate = rows_at(gates, index).data[i];
+                                   const float up = rows_at(ups, index).data[i];
+                                   const float dh = route.weight * rows_at(us, index).data[i];
+                                   const float open = logistic(gate);
+                                   static_cast<float*>(row)[i] = dh * up * open * (1 + gate * (1 - open));
+                                   static_cast<float*>(row)[width + i] = dh * gate * open;
+                                   pull += dh * gate * open * up;
+                                 }
+                                 *rows_at(pulls, route.token, route.expert).data = pull;
+                               });
   Tensor* rows = product_backward(graph, routes, {experts.gate, count}, graph.columns(d_inner, 0, width));
-  scatter(graph, routes, product_backward(graph, routes, {experts.up, count}, graph.columns(d_inner, width, width), rows), false, dx);
+  scatter(graph, routes,
+          product_backward(graph, routes, {experts.up, count}, graph.columns(d_inner, width, width), rows), false, dx);
 }
 
 }  // namespace giveway::kernels

@@ -23,6 +23,7 @@ struct Experts {
 Tensor* add_experts(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x, Tensor* y);
 
 /// Adds their part to dx, and writes their `pulls` for routing_backward(). Both must outlive the graph.
-void add_experts_backward(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x, Tensor* dy, Tensor* dx, Tensor* pulls);
+void add_experts_backward(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x, Tensor* dy, Tensor* dx,
+                          Tensor* pulls);
 
 }  // namespace giveway::kernels

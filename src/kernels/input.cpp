@@ -5,7 +5,8 @@ namespace {
 
 /// GELU is x times this. ggml's own looks its values up in a table of f16.
 Tensor* gelu_factor(ggml_context* context, Tensor* x) {
-  return ggml_sigmoid(context, ggml_mul(context, x, ggml_scale_bias(context, ggml_sqr(context, x), kGeluCubic, kGeluLinear)));
+  return ggml_sigmoid(context,
+                      ggml_mul(context, x, ggml_scale_bias(context, ggml_sqr(context, x), kGeluCubic, kGeluLinear)));
 }
 
 }  // namespace
@@ -40,12 +41,14 @@ Tensor* Input::backward(Graph& graph, Tensor* gradient) const {
   if (!gated) return gradient;
   Tensor* gate = graph.columns(x, 0, width());
   Tensor* d_f = ggml_mul(context, gradient, graph.columns(x, width(), width()));
-  if (!gelu) return ggml_concat(context, ggml_silu_back(context, d_f, gate), ggml_swiglu_split(context, gate, gradient), 0);
+  if (!gelu)
+    return ggml_concat(context, ggml_silu_back(context, d_f, gate), ggml_swiglu_split(context, gate, gradient), 0);
   gate = ggml_cont(context, gate);
   Tensor* factor = gelu_factor(context, gate);
   Tensor* f = ggml_mul(context, gate, factor);
   Tensor* inner_slope = ggml_scale_bias(context, ggml_sqr(context, gate), 3 * kGeluCubic, kGeluLinear);
-  Tensor* slope = ggml_add(context, factor, ggml_mul(context, ggml_mul(context, f, ggml_scale_bias(context, factor, -1, 1)), inner_slope));
+  Tensor* slope = ggml_add(
+      context, factor, ggml_mul(context, ggml_mul(context, f, ggml_scale_bias(context, factor, -1, 1)), inner_slope));
   return ggml_concat(context, ggml_mul(context, d_f, slope), ggml_mul(context, gradient, f), 0);
 }
 

@@ -10,7 +10,8 @@ struct Matrix {
   const KernelSet* set = nullptr;
 };
 
-/// input [inputs, tokens] -> [outputs, tokens], plus any `addend`, which may be one row for all. The parts' outputs lie side by side.
+/// input [inputs, tokens] -> [outputs, tokens], plus any `addend`, which may be one row for all. The parts' outputs lie
+/// side by side.
 Tensor* product(Graph& graph, std::span<const Matrix> parts, const Input& input, Tensor* addend = nullptr);
 
 /// dy [outputs, tokens] -> [inputs, tokens], which is added to `sum` in place if there is one.

@@ -12,7 +12,8 @@ std::vector<float> table_of(const Rope& rope, int rows, int step, double gain) {
   const std::size_t half = rope.divisors.size();
   std::vector<float> table(2 * half * rows);
   for (std::size_t i = 0; i < half; ++i) {
-    const double frequency = std::pow(rope.base, -static_cast<double>(i) / static_cast<double>(half)) / rope.divisors[i];
+    const double frequency =
+        std::pow(rope.base, -static_cast<double>(i) / static_cast<double>(half)) / rope.divisors[i];
     for (int row = 0; row < rows; ++row) {
       table[2 * half * row + i] = static_cast<float>(gain * std::cos(frequency * row * step));
       table[2 * half * row + half + i] = static_cast<float>(gain * std::sin(frequency * row * step));
@@ -31,7 +32,9 @@ Tensor* keys_in(Graph& graph, const QueryHeads& heads, Tensor* qkv) {
   return graph.heads(qkv, heads.count * heads.query_stride(), heads.dim, heads.kv_count);
 }
 
-Tensor* flat(Graph& graph, Tensor* heads) { return ggml_reshape_2d(graph.context(), heads, heads->ne[0] * heads->ne[1], heads->ne[2]); }
+Tensor* flat(Graph& graph, Tensor* heads) {
+  return ggml_reshape_2d(graph.context(), heads, heads->ne[0] * heads->ne[1], heads->ne[2]);
+}
 
 }  // namespace
 
@@ -47,11 +50,13 @@ Tensor* Rotation::turn(Graph& graph, Tensor* x, std::span<const Segment> segment
   for (const Segment& segment : segments) {
     for (int at = segment.position; at < segment.end(); ++at) positions.push_back(at);
   }
-  return (backward ? ggml_rope_ext_back : ggml_rope_ext)(graph.context(), x, graph.input(positions), divisors_, rope_.dims(),
-                                                         GGML_ROPE_TYPE_NEOX, context_, rope_.base, 1, 0, rope_.gain, 0, 0);
+  return (backward ? ggml_rope_ext_back : ggml_rope_ext)(graph.context(), x, graph.input(positions), divisors_,
+                                                         rope_.dims(), GGML_ROPE_TYPE_NEOX, context_, rope_.base, 1, 0,
+                                                         rope_.gain, 0, 0);
 }
 
-Tensor* Rotation::stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv, std::span<const Segment> segments) const {
+Tensor* Rotation::stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv,
+                        std::span<const Segment> segments) const {
   ggml_context* context = graph.context();
   const auto prepared = [&](Tensor* x, Tensor* gain) {
     return turn(graph, gain ? ggml_mul(context, ggml_rms_norm(context, x, heads.epsilon), gain) : x, segments, false);
@@ -63,7 +68,8 @@ Tensor* Rotation::stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads
   return ggml_concat(context, queries, flat(graph, ggml_cont(context, queries_in(graph, heads, qkv, true))), 0);
 }
 
-Tensor* Rotation::backward(Graph& graph, const QueryHeads& heads, Tensor* qkv, Tensor* gradients, std::span<const Segment> segments) const {
+Tensor* Rotation::backward(Graph& graph, const QueryHeads& heads, Tensor* qkv, Tensor* gradients,
+                           std::span<const Segment> segments) const {
   ggml_context* context = graph.context();
   Tensor* d_queries = turn(graph, graph.heads(gradients, 0, heads.dim, heads.count), segments, true);
   Tensor* d_keys = turn(graph, graph.heads(gradients, heads.query_width(), heads.dim, heads.kv_count), segments, true);
@@ -75,11 +81,16 @@ Tensor* Rotation::backward(Graph& graph, const QueryHeads& heads, Tensor* qkv, T
     d_keys = before_norm(d_keys, heads.key_gain, keys_in(graph, heads, qkv));
   }
   const int values = heads.query_width() + heads.kv_width();
-  if (heads.gated) d_queries = ggml_concat(context, d_queries, graph.heads(gradients, values + heads.kv_width(), heads.dim, heads.count), 0);
-  return ggml_concat(context, flat(graph, d_queries), ggml_concat(context, flat(graph, d_keys), graph.columns(gradients, values, heads.kv_width()), 0), 0);
+  if (heads.gated)
+    d_queries =
+        ggml_concat(context, d_queries, graph.heads(gradients, values + heads.kv_width(), heads.dim, heads.count), 0);
+  return ggml_concat(context, flat(graph, d_queries),
+                     ggml_concat(context, flat(graph, d_keys), graph.columns(gradients, values, heads.kv_width()), 0),
+                     0);
 }
 
-Tensor* Rotation::rotate_and_store(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv, std::span<const Segment> segments) const {
+Tensor* Rotation::rotate_and_store(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv,
+                                   std::span<const Segment> segments) const {
   if (!kv.set) return stock(graph, kv, heads, qkv, segments);
   const int keys_at = heads.count * heads.query_stride();
   const auto tokens = static_cast<int>(qkv->ne[1]);

@@ -36,17 +36,22 @@ class Rotation {
   /// `divisors` holds the rope's.
   Rotation(const Rope& rope, Tensor* divisors, int context);
 
-  /// Norms and rotates `qkv`, and writes its keys and values to their cells. Returns its queries, and after them any gates.
-  Tensor* rotate_and_store(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv, std::span<const Segment> segments) const;
+  /// Norms and rotates `qkv`, and writes its keys and values to their cells. Returns its queries, and after them any
+  /// gates.
+  Tensor* rotate_and_store(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv,
+                           std::span<const Segment> segments) const;
   /// The gradients of queries, keys, values and any gates, in that order -> that of `qkv`, which only norms need.
-  Tensor* backward(Graph& graph, const QueryHeads& heads, Tensor* qkv, Tensor* gradients, std::span<const Segment> segments) const;
+  Tensor* backward(Graph& graph, const QueryHeads& heads, Tensor* qkv, Tensor* gradients,
+                   std::span<const Segment> segments) const;
 
  private:
   /// [dim, heads, tokens] -> the same
   Tensor* turn(Graph& graph, Tensor* x, std::span<const Segment> segments, bool backward) const;
-  Tensor* stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv, std::span<const Segment> segments) const;
+  Tensor* stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv,
+                std::span<const Segment> segments) const;
 
-  /// A position's angles are those of a multiple of this, plus those of the rest. So the tables are small at any context.
+  /// A position's angles are those of a multiple of this, plus those of the rest. So the tables are small at any
+  /// context.
   static constexpr int kStep = 256;
 
   Rope rope_;

@@ -19,7 +19,8 @@ struct Choice {
       experts[at] = expert;
     }
     top = logits[experts[0]];
-    for (int i = 0; i < (routing.normalized ? routing.used : routing.experts); ++i) total += std::exp(logits[routing.normalized ? experts[i] : i] - top);
+    for (int i = 0; i < (routing.normalized ? routing.used : routing.experts); ++i)
+      total += std::exp(logits[routing.normalized ? experts[i] : i] - top);
   }
 
   float weight(float logit) const { return std::exp(logit - top) / total; }

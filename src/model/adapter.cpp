@@ -35,7 +35,8 @@ AdapterShape checked_shape(const Model& model, const formats::AdapterFile& file)
     if (pair.layer >= config.layers)
       other_base(fmt::format("it adapts layer {}, and there are {}", pair.layer, config.layers));
     if (!config.has(pair.layer, pair.target)) {
-      other_base(fmt::format("it adapts {} of layer {}, which is not there to adapt", formats::kTargetNames[pair.target].peft, pair.layer));
+      other_base(fmt::format("it adapts {} of layer {}, which is not there to adapt",
+                             formats::kTargetNames[pair.target].peft, pair.layer));
     }
     const std::int64_t inputs = std::ssize(pair.a) / file.rank;
     const std::int64_t outputs = std::ssize(pair.b) / file.rank;

@@ -2,7 +2,8 @@
 
 namespace giveway::model {
 
-void Batch::add(int position, int rows, std::span<const std::int32_t> pages, const AdapterSet& adapters, kernels::StateMove state) {
+void Batch::add(int position, int rows, std::span<const std::int32_t> pages, const AdapterSet& adapters,
+                kernels::StateMove state) {
   segments_.push_back({this->rows(), rows, position, pages, state});
   adapters_.push_back(&adapters);
 }

@@ -11,7 +11,8 @@ namespace giveway::model {
 class Batch {
  public:
   /// Appends `rows` tokens of a sequence, from `position` on.
-  void add(int position, int rows, std::span<const std::int32_t> pages, const AdapterSet& adapters, kernels::StateMove state = {});
+  void add(int position, int rows, std::span<const std::int32_t> pages, const AdapterSet& adapters,
+           kernels::StateMove state = {});
 
   /// Keeps the memory, so that as many segments again lie where these did.
   void clear();

@@ -71,13 +71,16 @@ Tensor* Blocks::linear_backward(const Weight& weight, Targets targets, const ker
   return dx ? input.backward(graph_, kernels::expand(graph_, set, dx, v, factors.a)) : nullptr;
 }
 
-Tensor* Blocks::residual(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain, Tensor* stream) const {
+Tensor* Blocks::residual(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain,
+                         Tensor* stream) const {
   if (!gain) return linear(weight, {target}, input, stream);
-  return ggml_add(graph_.context(), norm(model_, linear(weight, {target}, input), gain).tensor(graph_, model_.lora_set), stream);
+  return ggml_add(graph_.context(), norm(model_, linear(weight, {target}, input), gain).tensor(graph_, model_.lora_set),
+                  stream);
 }
 
 // A norm's backward needs its input. Here and in project_backward, that is computed again rather than kept.
-Tensor* Blocks::residual_backward(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain, Tensor* dy) const {
+Tensor* Blocks::residual_backward(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain,
+                                  Tensor* dy) const {
   if (gain) dy = norm(model_, linear(weight, {target}, input), gain).backward(graph_, dy);
   return linear_backward(weight, {target}, input, dy);
 }
@@ -96,7 +99,8 @@ Tensor* Blocks::project_backward(Tensor* x, Tensor* d_projected, bool want_dx) c
     Tensor* qkv = layer_.heads.query_gain ? projection(x) : nullptr;
     d_projected = model_.rotation(index_).backward(graph_, layer_.heads, qkv, d_projected, batch_.segments());
   }
-  return linear_backward(layer_.projection, {kQuery, kKey, kValue}, norm(model_, x, layer_.mixer_norm), d_projected, want_dx);
+  return linear_backward(layer_.projection, {kQuery, kKey, kValue}, norm(model_, x, layer_.mixer_norm), d_projected,
+                         want_dx);
 }
 
 Tensor* Blocks::mix(Tensor* projected, const kernels::KvLayer& kv) const {
@@ -131,7 +135,8 @@ Tensor* Blocks::finish(const Fed& fed) const {
 
 Tensor* Blocks::add_experts(const Fed& fed, int first, int count, Tensor* y) const {
   const kernels::Routes routes(graph_, model_.config.routing, fed.gate_up, first, count);
-  return kernels::add_experts(graph_, layer_.experts, routes, norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, model_.lora_set), y);
+  return kernels::add_experts(graph_, layer_.experts, routes,
+                              norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, model_.lora_set), y);
 }
 
 void Blocks::add_experts_backward(const Fed& fed, int first, int count, Tensor* dy, const ExpertGradients& sums) const {
@@ -140,14 +145,16 @@ void Blocks::add_experts_backward(const Fed& fed, int first, int count, Tensor* 
   kernels::add_experts_backward(graph_, layer_.experts, routes, x, dy, sums.d_normed, sums.pulls);
 }
 
-Blocks::FeedGradients Blocks::feed_backward(Tensor* mixed, const Fed& fed, Tensor* dy, const ExpertGradients& experts) const {
+Blocks::FeedGradients Blocks::feed_backward(Tensor* mixed, const Fed& fed, Tensor* dy,
+                                            const ExpertGradients& experts) const {
   const kernels::Input normed = norm(model_, fed.middle, layer_.ffn_norm);
   Tensor* d_middle = nullptr;
   if (model_.config.family.experts) {
     Tensor* d_logits = kernels::routing_backward(graph_, model_.config.routing, fed.gate_up, experts.pulls);
     d_middle = normed.backward(graph_, layer_.gate_up.backward(graph_, d_logits, experts.d_normed));
   } else {
-    d_middle = linear_backward(layer_.gate_up, {kGate, kUp}, normed, residual_backward(layer_.down, kDown, gated(fed), layer_.down_norm, dy));
+    d_middle = linear_backward(layer_.gate_up, {kGate, kUp}, normed,
+                               residual_backward(layer_.down, kDown, gated(fed), layer_.down_norm, dy));
   }
   d_middle = ggml_add(graph_.context(), d_middle, dy);
   return {d_middle, residual_backward(layer_.output, kOutput, {mixed}, layer_.output_norm, d_middle)};
@@ -155,7 +162,9 @@ Blocks::FeedGradients Blocks::feed_backward(Tensor* mixed, const Fed& fed, Tenso
 
 Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens) {
   Tensor* x = model.embedding.look_up(graph, graph.input_in_place(tokens));
-  return model.config.family.scales_embedding ? ggml_scale(graph.context(), x, std::sqrt(static_cast<float>(model.config.width))) : x;
+  return model.config.family.scales_embedding
+             ? ggml_scale(graph.context(), x, std::sqrt(static_cast<float>(model.config.width)))
+             : x;
 }
 
 Tensor* logits(Graph& graph, const Model& model, Tensor* x) {

@@ -33,7 +33,12 @@ class Blocks {
 
   /// The backward blocks need `gradients`, and add to it. All rows must then run under one adapter of its shape.
   Blocks(Graph& graph, const Model& model, int layer, const Batch& batch, const Adapter* gradients = nullptr)
-      : graph_(graph), model_(model), index_(layer), layer_(model.layers[layer]), batch_(batch), gradients_(gradients) {}
+      : graph_(graph),
+        model_(model),
+        index_(layer),
+        layer_(model.layers[layer]),
+        batch_(batch),
+        gradients_(gradients) {}
 
   /// x [width] -> rotated queries and any gates, or a delta net's inputs
   Tensor* project(Tensor* x, const kernels::KvLayer& kv) const;
@@ -60,12 +65,17 @@ class Blocks {
 
   Tensor* linear(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* addend = nullptr) const;
   /// -> the gradient of the input's x
-  Tensor* linear_backward(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* dy, bool want_dx = true) const;
+  Tensor* linear_backward(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* dy,
+                          bool want_dx = true) const;
   /// stream + linear(input), with a norm between them if there is a `gain`.
-  Tensor* residual(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain, Tensor* stream) const;
-  Tensor* residual_backward(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain, Tensor* dy) const;
+  Tensor* residual(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain,
+                   Tensor* stream) const;
+  Tensor* residual_backward(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain,
+                            Tensor* dy) const;
   Tensor* projection(Tensor* x) const;
-  kernels::Input gated(const Fed& fed) const { return {.x = fed.gate_up, .gated = true, .gelu = model_.config.family.gelu}; }
+  kernels::Input gated(const Fed& fed) const {
+    return {.x = fed.gate_up, .gated = true, .gelu = model_.config.family.gelu};
+  }
 
   Graph& graph_;
   const Model& model_;

@@ -15,18 +15,22 @@ T required(const Fields& fields, const std::optional<T>& value, std::string_view
   return *value;
 }
 
-int size_at(const Fields& fields, const char* key, int most) { return required(fields, fields.integer(key, 1, most), key); }
+int size_at(const Fields& fields, const char* key, int most) {
+  return required(fields, fields.integer(key, 1, most), key);
+}
 
 void refuse_what_is_not_implemented(const Fields& fields, const Family& family) {
   fields.one_of(family.gelu ? "hidden_activation" : "hidden_act", {family.gelu ? "gelu_pytorch_tanh" : "silu"});
   for (const char* key : {"attention_bias", "mlp_bias", "use_bidirectional_attention"}) {
     if (fields.boolean(key).value_or(false)) fields.reject(key, "is set, which is not supported");
   }
-  for (const char* key : {"attn_logit_softcapping", "final_logit_softcapping", "mlp_only_layers", "dual_chunk_attention_config"}) {
+  for (const char* key :
+       {"attn_logit_softcapping", "final_logit_softcapping", "mlp_only_layers", "dual_chunk_attention_config"}) {
     if (fields.has(key) && !fields.find(key)->empty()) fields.reject(key, "is set, which is not supported");
   }
   fields.integer("decoder_sparse_step", 1, 1);
-  if (!fields.boolean("attn_output_gate").value_or(true)) fields.reject("attn_output_gate", "is off, which is not supported");
+  if (!fields.boolean("attn_output_gate").value_or(true))
+    fields.reject("attn_output_gate", "is off, which is not supported");
 }
 
 /// A YaRN that reaches past the stated context lengthens it.
@@ -40,13 +44,17 @@ Rope read_rope(const Fields& fields, const Fields& rope, const char* base_key, C
   const auto setting = [&](const char* key) { return required(rope, rope.number(key, 1e-3, 1e9), key); };
   const auto type = rope.one_of(rope.has("rope_type") ? "rope_type" : "type", {"default", "linear", "llama3", "yarn"});
   if (type == "llama3") {
-    return llama3_rope(base, dims, {setting("factor"), setting("original_max_position_embeddings"), setting("low_freq_factor"), setting("high_freq_factor")});
+    return llama3_rope(base, dims,
+                       {setting("factor"), setting("original_max_position_embeddings"), setting("low_freq_factor"),
+                        setting("high_freq_factor")});
   }
   if (type != "yarn") return linear_rope(base, dims, type == "linear" ? setting("factor") : 1);
   if (rope.has("mscale")) rope.reject("mscale", "is set, which is not supported");
-  const Stretch stretch{setting("factor"), rope.integer("original_max_position_embeddings", 1).value_or(config.context) * 1.0,
-                        rope.number("beta_slow", 1e-3, 1e9).value_or(1), rope.number("beta_fast", 1e-3, 1e9).value_or(32)};
-  config.context = static_cast<int>(std::clamp<double>(stretch.factor * stretch.original, config.context, kLargestSize));
+  const Stretch stretch{
+      setting("factor"), rope.integer("original_max_position_embeddings", 1).value_or(config.context) * 1.0,
+      rope.number("beta_slow", 1e-3, 1e9).value_or(1), rope.number("beta_fast", 1e-3, 1e9).value_or(32)};
+  config.context =
+      static_cast<int>(std::clamp<double>(stretch.factor * stretch.original, config.context, kLargestSize));
   Rope yarn = yarn_rope(base, dims, stretch, rope.boolean("truncate").value_or(true));
   yarn.gain = static_cast<float>(rope.number("attention_factor", 1e-3, 1e3).value_or(yarn.gain));
   return yarn;
@@ -54,9 +62,11 @@ Rope read_rope(const Fields& fields, const Fields& rope, const char* base_key, C
 
 void read_ropes(const Fields& fields, Config& config) {
   const Fields given = fields.object(fields.has("rope_parameters") ? "rope_parameters" : "rope_scaling");
-  config.rope = read_rope(fields, given.has("full_attention") ? given.object("full_attention") : given, "rope_theta", config);
+  config.rope =
+      read_rope(fields, given.has("full_attention") ? given.object("full_attention") : given, "rope_theta", config);
   const bool own = given.has("sliding_attention") || fields.has("rope_local_base_freq");
-  config.sliding_rope = own ? read_rope(fields, given.object("sliding_attention"), "rope_local_base_freq", config) : config.rope;
+  config.sliding_rope =
+      own ? read_rope(fields, given.object("sliding_attention"), "rope_local_base_freq", config) : config.rope;
 }
 
 void read_mixers(const Fields& fields, Config& config) {
@@ -68,12 +78,15 @@ void read_mixers(const Fields& fields, Config& config) {
     if (std::ssize(*kinds) != config.layers) fields.reject("layer_types", "must have an entry for each layer");
     config.set_mixers(config.layers + 1);
     for (int layer = 0; const Json& kind : *kinds) {
-      if (kind != "full_attention" && kind != other) fields.reject("layer_types", fmt::format("holds {}, and may hold only full_attention and {}", to_text(kind), other));
+      if (kind != "full_attention" && kind != other)
+        fields.reject("layer_types",
+                      fmt::format("holds {}, and may hold only full_attention and {}", to_text(kind), other));
       if (kind != other) config.mixers[layer] = Mixer::kGlobal;
       ++layer;
     }
   } else if (fields.boolean("use_sliding_window").value_or(false) && fields.has("sliding_window")) {
-    for (int layer = fields.integer("max_window_layers", 0).value_or(0); layer < config.layers; ++layer) config.mixers[layer] = Mixer::kSliding;
+    for (int layer = fields.integer("max_window_layers", 0).value_or(0); layer < config.layers; ++layer)
+      config.mixers[layer] = Mixer::kSliding;
   }
   if (config.count(Mixer::kSliding) > 0) config.window = size_at(fields, "sliding_window", kLargestSize);
 }
@@ -81,7 +94,8 @@ void read_mixers(const Fields& fields, Config& config) {
 void read_sampling(const formats::ModelFiles& files, UsualSampling& usual) {
   const Json json = files.json("generation_config.json");
   const Fields fields(json, "generation_config.json");
-  usual = {fields.number("temperature", 0, 100).value_or(usual.temperature), std::max(0, fields.integer("top_k", -1).value_or(usual.top_k)),
+  usual = {fields.number("temperature", 0, 100).value_or(usual.temperature),
+           std::max(0, fields.integer("top_k", -1).value_or(usual.top_k)),
            fields.number("top_p", 0, 1).value_or(usual.top_p), fields.number("min_p", 0, 1).value_or(usual.min_p),
            fields.number("repetition_penalty", 0.01, 100).value_or(usual.repeat_penalty)};
 }
@@ -100,26 +114,30 @@ Config read_folder_config(const formats::ModelFiles& files) {
   const Fields fields(json, text.path());
   refuse_what_is_not_implemented(fields, family);
 
-  Config config{.family = family,
-                .layers = size_at(fields, "num_hidden_layers", kMostLayers),
-                .width = size_at(fields, "hidden_size", kLargestSize),
-                .ffn_width = size_at(fields, family.experts ? "moe_intermediate_size" : "intermediate_size", kLargestSize),
-                .heads = size_at(fields, "num_attention_heads", kMostHeads),
-                .vocabulary = size_at(fields, "vocab_size", kLargestSize),
-                .context = size_at(fields, "max_position_embeddings", kLargestSize),
-                .tied_head = whole.boolean("tie_word_embeddings").value_or(fields.boolean("tie_word_embeddings").value_or(false)),
-                .norm_epsilon = static_cast<float>(fields.number("rms_norm_eps", 0, 1).value_or(1e-6)),
-                .has_vision = whole.has("text_config"),
-                .sampling = family.sampling};
+  Config config{
+      .family = family,
+      .layers = size_at(fields, "num_hidden_layers", kMostLayers),
+      .width = size_at(fields, "hidden_size", kLargestSize),
+      .ffn_width = size_at(fields, family.experts ? "moe_intermediate_size" : "intermediate_size", kLargestSize),
+      .heads = size_at(fields, "num_attention_heads", kMostHeads),
+      .vocabulary = size_at(fields, "vocab_size", kLargestSize),
+      .context = size_at(fields, "max_position_embeddings", kLargestSize),
+      .tied_head = whole.boolean("tie_word_embeddings").value_or(fields.boolean("tie_word_embeddings").value_or(false)),
+      .norm_epsilon = static_cast<float>(fields.number("rms_norm_eps", 0, 1).value_or(1e-6)),
+      .has_vision = whole.has("text_config"),
+      .sampling = family.sampling};
   config.kv_heads = fields.integer("num_key_value_heads", 1, kMostHeads).value_or(config.heads);
   config.head_dim = fields.integer("head_dim", 2, kMostHeads).value_or(config.width / config.heads);
-  config.attention_scale = 1 / std::sqrt(static_cast<float>(fields.number("query_pre_attn_scalar", 1, 1e6).value_or(config.head_dim)));
+  config.attention_scale =
+      1 / std::sqrt(static_cast<float>(fields.number("query_pre_attn_scalar", 1, 1e6).value_or(config.head_dim)));
   read_ropes(fields, config);
   read_mixers(fields, config);
   read_sampling(files, config.sampling);
   if (family.experts) {
-    const int experts = size_at(fields, fields.has("num_experts") ? "num_experts" : "num_local_experts", kernels::kMostExperts);
-    config.routing = {experts, size_at(fields, "num_experts_per_tok", experts), fields.boolean("norm_topk_prob").value_or(false)};
+    const int experts =
+        size_at(fields, fields.has("num_experts") ? "num_experts" : "num_local_experts", kernels::kMostExperts);
+    config.routing = {experts, size_at(fields, "num_experts_per_tok", experts),
+                      fields.boolean("norm_topk_prob").value_or(false)};
   }
   if (family.recurrent) {
     const auto size = [&](const char* key) { return size_at(fields, key, kMostHeads); };

@@ -39,12 +39,15 @@ Rope read_rope(const Keys& keys, const formats::TensorIndex& tensors, const Conf
   const std::string scaling = keys.file.string(keys.prefix + "rope.scaling.type").value_or("linear");
   if (scaling != "none" && scaling != "linear" && scaling != "yarn")
     refuse("The RoPE scaling '{}' is not supported. Supported: none, linear, yarn.", scaling);
-  for (const char* key : {"yarn_log_multiplier", "yarn_attn_factor", "alpha"}) keys.refuse_if_set(std::string("rope.scaling.") + key);
+  for (const char* key : {"yarn_log_multiplier", "yarn_attn_factor", "alpha"})
+    keys.refuse_if_set(std::string("rope.scaling.") + key);
   const double factor = scaling != "none" && given > 0 ? given : 1;
   Rope rope = linear_rope(base, dims, factor);
   if (scaling == "yarn") {
-    rope = yarn_rope(base, dims, {factor, keys.size("rope.scaling.original_context_length", kLargestSize, config.context) * 1.0,
-                      keys.number("rope.scaling.yarn_beta_slow").value_or(1), keys.number("rope.scaling.yarn_beta_fast").value_or(32)});
+    rope = yarn_rope(base, dims,
+                     {factor, keys.size("rope.scaling.original_context_length", kLargestSize, config.context) * 1.0,
+                      keys.number("rope.scaling.yarn_beta_slow").value_or(1),
+                      keys.number("rope.scaling.yarn_beta_fast").value_or(32)});
   }
   rope.gain *= static_cast<float>(keys.number("rope.scaling.attn_factor").value_or(1));
   if (const auto stored = tensors.find("rope_freqs.weight"); stored != tensors.end()) {
@@ -62,7 +65,8 @@ void read_mixers(const Keys& keys, Config& config) {
   if (slides) config.window = keys.size("attention.sliding_window", kLargestSize);
   const std::string list = keys.prefix + (slides ? "attention.sliding_window_pattern" : "attention.recurrent_layers");
   if (!keys.file.is_array(list)) {
-    return config.set_mixers(keys.size(slides ? "attention.sliding_window_pattern" : "full_attention_interval", kMostLayers, family.global_every));
+    return config.set_mixers(keys.size(slides ? "attention.sliding_window_pattern" : "full_attention_interval",
+                                       kMostLayers, family.global_every));
   }
   const std::vector<double> local = keys.file.numbers(list);
   if (std::ssize(local) < config.layers) refuse("The key {} must have an entry for each layer.", list);
@@ -78,7 +82,8 @@ UsualSampling read_sampling(const formats::GgufFile& file, const UsualSampling& 
     return value >= least && value <= most ? value : otherwise;
   };
   return {number("temp", 0, 100, usual.temperature), static_cast<int>(number("top_k", 0, kLargestSize, usual.top_k)),
-          number("top_p", 0, 1, usual.top_p), number("min_p", 0, 1, usual.min_p), number("penalty_repeat", 0.01, 100, usual.repeat_penalty)};
+          number("top_p", 0, 1, usual.top_p), number("min_p", 0, 1, usual.min_p),
+          number("penalty_repeat", 0.01, 100, usual.repeat_penalty)};
 }
 
 }  // namespace
@@ -117,8 +122,9 @@ Config read_gguf_config(const formats::ModelFiles& files) {
   }
   if (family.recurrent) {
     const int heads = keys.size("ssm.time_step_rank", kMostHeads);
-    config.delta = {keys.size("ssm.group_count", kMostHeads), heads, keys.size("ssm.state_size", kMostHeads),
-                    keys.size("ssm.inner_size", kLargestSize) / heads, keys.size("ssm.conv_kernel", kMostHeads), true};
+    config.delta = {keys.size("ssm.group_count", kMostHeads), heads,
+                    keys.size("ssm.state_size", kMostHeads),  keys.size("ssm.inner_size", kLargestSize) / heads,
+                    keys.size("ssm.conv_kernel", kMostHeads), true};
   }
   return config;
 }

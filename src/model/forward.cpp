@@ -7,7 +7,8 @@ LayerTensors add_activations(device::Storage& storage, const Config& config, int
   const bool delta = config.is_delta(layer);
   LayerTensors tensors{.projected = add(delta ? config.delta.input_width() : config.outputs(formats::kQuery)),
                        .mixed = add(delta ? config.delta.value_width() : config.query_width())};
-  if (keeps || config.family.experts) tensors.fed = {add(config.width), add(config.family.experts ? config.routing.experts : 2 * config.ffn_width)};
+  if (keeps || config.family.experts)
+    tensors.fed = {add(config.width), add(config.family.experts ? config.routing.experts : 2 * config.ffn_width)};
   return tensors;
 }
 
@@ -31,7 +32,8 @@ void Forward::add_layer(int layer, const LayerTensors& tensors, int first_wanted
   const auto piece = [&model, &batch, layer](int offset, auto block) {
     return [&model, &batch, layer, offset, block](Graph& graph, int first, int count) {
       const Batch& part = graph.own(batch.part(offset + first, count));
-      block(graph, Blocks(graph, model, layer, part), [&](Tensor* tensor) { return graph.rows(tensor, offset + first, count); });
+      block(graph, Blocks(graph, model, layer, part),
+            [&](Tensor* tensor) { return graph.rows(tensor, offset + first, count); });
     };
   };
   const auto project = [t = tensors](Graph& graph, const Blocks& blocks, const auto& rows) {
@@ -60,12 +62,14 @@ void Forward::add_layer(int layer, const LayerTensors& tensors, int first_wanted
   } else {
     stages_.add({kinds_.attend, wanted, keys, piece(first_wanted, mix)});
   }
-  stages_.add(product_stage(kinds_.feed, wanted, feed_weights(weights) - (tensors.y ? 0 : weights.down.size()), piece(first_wanted, feed)));
+  stages_.add(product_stage(kinds_.feed, wanted, feed_weights(weights) - (tensors.y ? 0 : weights.down.size()),
+                            piece(first_wanted, feed)));
   if (!experts || !tensors.y || wanted == 0) return;
   stages_.add({kinds_.experts, model.config.routing.experts, each_unit(expert_work(weights.experts, wanted)),
                [&model, &batch, layer, t = tensors, first_wanted, wanted](Graph& graph, int first, int count) {
                  const auto rows = [&](Tensor* tensor) { return graph.rows(tensor, first_wanted, wanted); };
-                 Blocks(graph, model, layer, batch).add_experts({rows(t.fed.middle), rows(t.fed.gate_up)}, first, count, rows(t.y));
+                 Blocks(graph, model, layer, batch)
+                     .add_experts({rows(t.fed.middle), rows(t.fed.gate_up)}, first, count, rows(t.y));
                }});
 }
 

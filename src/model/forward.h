@@ -47,7 +47,9 @@ class Forward {
 /// The operations of one query against one key in one layer, over all heads.
 inline double attention_work(const Config& config) { return 4.0 * config.query_width(); }
 /// Without any experts.
-inline double feed_weights(const Layer& layer) { return layer.output.size() + layer.gate_up.size() + layer.down.size(); }
+inline double feed_weights(const Layer& layer) {
+  return layer.output.size() + layer.gate_up.size() + layer.down.size();
+}
 /// The operations of one expert, on average, in a batch of `rows`.
 double expert_work(const kernels::Experts& experts, int rows);
 

@@ -13,14 +13,21 @@ using Source = Loader::Source;
 class Builder {
  public:
   Builder(const formats::ModelFiles& files, const LoadOptions& options, Model& model)
-      : files_(files), set_(options.set), model_(model), config_(model.config), family_(config_.family), loader_(files, options, model) {
+      : files_(files),
+        set_(options.set),
+        model_(model),
+        config_(model.config),
+        family_(config_.family),
+        loader_(files, options, model) {
     for (const char* root : {"model.language_model.", "language_model.model."}) {
       if (loader_.has(std::string(root) + "embed_tokens.weight")) root_ = root;
     }
   }
 
   void build() {
-    const auto table = [&](const std::string& name) { return loader_.stack({{name, config_.width, config_.vocabulary}}); };
+    const auto table = [&](const std::string& name) {
+      return loader_.stack({{name, config_.width, config_.vocabulary}});
+    };
     model_.embedding = table(pick("token_embd.weight", root_ + "embed_tokens.weight"));
     for (layer_ = 0; layer_ < config_.layers; ++layer_) {
       Layer& layer = model_.layers.emplace_back();
@@ -29,7 +36,8 @@ class Builder {
       add_feed(layer);
     }
     model_.final_norm = stream_norm(pick("output_norm.weight", root_ + "norm.weight"));
-    const std::string head = pick("output.weight", root_.starts_with("language") ? "language_model.lm_head.weight" : "lm_head.weight");
+    const std::string head =
+        pick("output.weight", root_.starts_with("language") ? "language_model.lm_head.weight" : "lm_head.weight");
     model_.head = config_.tied_head ? model_.embedding : table(head);
     Tensor* divisors = loader_.add(config_.rope.divisors);
     Tensor* sliding_divisors = loader_.add(config_.sliding_rope.divisors);
@@ -45,13 +53,14 @@ class Builder {
   std::string pick(const std::string& gguf, const std::string& folder) const { return files_.gguf() ? gguf : folder; }
 
   std::string name(std::string_view gguf, std::string_view folder, std::string_view ending = ".weight") const {
-    return pick(fmt::format("blk.{}.{}{}", layer_, gguf, ending), fmt::format("{}layers.{}.{}{}", root_, layer_, folder, ending));
+    return pick(fmt::format("blk.{}.{}{}", layer_, gguf, ending),
+                fmt::format("{}layers.{}.{}{}", root_, layer_, folder, ending));
   }
 
   Source source_of(Target target, std::string_view ending = ".weight") const {
     const formats::TargetNames& names = formats::kTargetNames[target];
-    return {name(names.gguf, fmt::format("{}.{}", names.module, names.peft), ending), config_.inputs(target), config_.outputs(target),
-            target <= kKey && files_.gguf() && family_.gguf_interleaves_heads};
+    return {name(names.gguf, fmt::format("{}.{}", names.module, names.peft), ending), config_.inputs(target),
+            config_.outputs(target), target <= kKey && files_.gguf() && family_.gguf_interleaves_heads};
   }
 
   std::vector<float> gains(const std::string& name, int width) {
@@ -78,7 +87,8 @@ class Builder {
     if (!family_.qkv_bias) return;
     std::vector<float> bias;
     for (const Target target : {kQuery, kKey, kValue}) {
-      std::ranges::copy(loader_.read({source_of(target, ".bias").name, config_.outputs(target), 1}), std::back_inserter(bias));
+      std::ranges::copy(loader_.read({source_of(target, ".bias").name, config_.outputs(target), 1}),
+                        std::back_inserter(bias));
     }
     layer.bias = loader_.add(bias);
   }
@@ -98,9 +108,11 @@ class Builder {
     layer.projection = loader_.stack(sources);
     layer.output = loader_.stack({{name("ssm_out", "linear_attn.out_proj"), shape.value_width(), config_.width}});
 
-    const std::vector<float> by_channel = loader_.read({name("ssm_conv1d", "linear_attn.conv1d"), shape.taps, shape.channels()});
+    const std::vector<float> by_channel =
+        loader_.read({name("ssm_conv1d", "linear_attn.conv1d"), shape.taps, shape.channels()});
     std::vector<float> by_tap(by_channel.size());
-    for (std::size_t i = 0; i < by_channel.size(); ++i) by_tap[i % shape.taps * shape.channels() + i / shape.taps] = by_channel[i];
+    for (std::size_t i = 0; i < by_channel.size(); ++i)
+      by_tap[i % shape.taps * shape.channels() + i / shape.taps] = by_channel[i];
     std::vector<float> rates = loader_.read({name("ssm_a", "linear_attn.A_log", ""), shape.value_heads, 1});
     if (!files_.gguf()) std::ranges::for_each(rates, [](float& rate) { rate = -std::exp(rate); });
     layer.delta = {shape,
@@ -135,7 +147,7 @@ class Builder {
     const formats::TargetNames& names = formats::kTargetNames[target];
     const std::int64_t rows = config_.outputs(target);
     std::vector<Source> sources(files_.gguf() ? 1 : config_.routing.experts);
-    for (int index = 0; Source & source : sources) {
+    for (int index = 0; Source& source : sources) {
       source = {name(fmt::format("{}_exps", names.gguf), fmt::format("mlp.experts.{}.{}", index++, names.peft)),
                 config_.inputs(target), rows * config_.routing.experts / std::ssize(sources)};
     }
@@ -148,10 +160,11 @@ class Builder {
     const bool drafts = loader_.has(drafting + "nextn.eh_proj.weight");
     for (const auto& entry : files_.tensors()) {
       const std::string& name = entry.first;
-      const bool harmless = name == "rope_freqs.weight" || name.ends_with("lm_head.weight") || name.ends_with(".inv_freq") ||
-                            name.starts_with("mtp.") || (drafts && name.starts_with(drafting)) ||
-                            (config_.has_vision && !name.starts_with(root_));
-      if (!harmless && !loader_.uses(name)) refuse("The tensor {} has no place in a {} model.", name, family_.model_type);
+      const bool harmless = name == "rope_freqs.weight" || name.ends_with("lm_head.weight") ||
+                            name.ends_with(".inv_freq") || name.starts_with("mtp.") ||
+                            (drafts && name.starts_with(drafting)) || (config_.has_vision && !name.starts_with(root_));
+      if (!harmless && !loader_.uses(name))
+        refuse("The tensor {} has no place in a {} model.", name, family_.model_type);
     }
   }
 
@@ -173,10 +186,13 @@ Model load_model(const formats::ModelFiles& files, const LoadOptions& options) {
   const Config config = read_config(files);
   Model model{.config = config, .storage = device::Storage(20 * config.layers + 8), .name = options.name};
   if (options.quant == GGML_TYPE_F32) model.kv_type = GGML_TYPE_F32;
-  if (kernels::can_tune_attention(config.head_dim, config.heads / config.kv_heads) && config.rope.dims() % kernels::kPanel == 0) {
+  if (kernels::can_tune_attention(config.head_dim, config.heads / config.kv_heads) &&
+      config.rope.dims() % kernels::kPanel == 0) {
     model.attention_set = options.set;
   }
-  const auto whole_panels = [&](Target target) { return config.outputs(target) % kernels::kPanel == 0 && config.inputs(target) % kernels::kPanel == 0; };
+  const auto whole_panels = [&](Target target) {
+    return config.outputs(target) % kernels::kPanel == 0 && config.inputs(target) % kernels::kPanel == 0;
+  };
   if (std::ranges::all_of(formats::kTargets, whole_panels)) model.lora_set = options.set;
   Builder(files, options, model).build();
   return model;

@@ -101,7 +101,8 @@ void Loader::run(const Transfer& transfer) const {
     if (from.type == to->type) {
       from.read_rows(first, count, rows.data());
     } else {
-      ggml_quantize_chunk(to->type, from.read_floats(first, count).data(), rows.data(), 0, count, from.columns, nullptr);
+      ggml_quantize_chunk(to->type, from.read_floats(first, count).data(), rows.data(), 0, count, from.columns,
+                          nullptr);
     }
     if (transfer.interleaved) {
       const std::vector<std::byte> stored = rows;

@@ -18,7 +18,8 @@ class Loader {
     bool interleaved = false;
   };
 
-  Loader(const formats::ModelFiles& files, const LoadOptions& options, Model& model) : files_(files), options_(options), model_(model) {}
+  Loader(const formats::ModelFiles& files, const LoadOptions& options, Model& model)
+      : files_(files), options_(options), model_(model) {}
 
   bool has(const std::string& name) const { return files_.tensors().contains(name); }
   bool uses(const std::string& name) const { return used_.contains(name); }

@@ -47,20 +47,29 @@ struct Model {
   double tuned_share = 0;             ///< Of the weights.
   ggml_type kv_type = GGML_TYPE_F16;  ///< Of training, and of serving unless it is told otherwise.
 
-  const kernels::Rotation& rotation(int layer) const { return config.mixers[layer] == Mixer::kSliding ? sliding_rotation : global_rotation; }
+  const kernels::Rotation& rotation(int layer) const {
+    return config.mixers[layer] == Mixer::kSliding ? sliding_rotation : global_rotation;
+  }
 
   /// Adds keys and values for `pages` pages to `into`, unless the layer is a delta net. `shared` gives ones to reuse.
-  kernels::KvLayer add_kv(device::Storage& into, int layer, int pages, ggml_type type, const kernels::KvLayer& shared = {}) const {
+  kernels::KvLayer add_kv(device::Storage& into, int layer, int pages, ggml_type type,
+                          const kernels::KvLayer& shared = {}) const {
     if (config.is_delta(layer)) return {};
-    const auto add = [&](Tensor* given) { return given ? given : into.add(type, config.head_dim, pages * kernels::kPageCells, config.kv_heads); };
+    const auto add = [&](Tensor* given) {
+      return given ? given : into.add(type, config.head_dim, pages * kernels::kPageCells, config.kv_heads);
+    };
     return {add(shared.keys), add(shared.values), attention_set, config.attention_scale,
             config.mixers[layer] == Mixer::kSliding ? config.window : kernels::kNoWindow};
   }
 
   /// One token's keys and values, in all layers.
-  std::size_t kv_bytes(ggml_type type) const { return 2 * ggml_row_size(type, config.kv_width()) * (config.layers - config.count(Mixer::kDelta)); }
+  std::size_t kv_bytes(ggml_type type) const {
+    return 2 * ggml_row_size(type, config.kv_width()) * (config.layers - config.count(Mixer::kDelta));
+  }
   /// One sequence's recurrent state, in all layers.
-  std::size_t state_floats() const { return config.family.recurrent ? config.count(Mixer::kDelta) * config.delta.state_floats() : 0; }
+  std::size_t state_floats() const {
+    return config.family.recurrent ? config.count(Mixer::kDelta) * config.delta.state_floats() : 0;
+  }
 };
 
 struct LoadOptions {

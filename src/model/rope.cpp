@@ -29,11 +29,14 @@ Rope llama3_rope(double base, int dims, const Stretch& stretch) {
 }
 
 Rope yarn_rope(double base, int dims, const Stretch& stretch, bool whole_indices) {
-  const auto index_of = [&](double turns) { return dims * std::log(stretch.original / (turns * kTurn)) / (2 * std::log(base)); };
+  const auto index_of = [&](double turns) {
+    return dims * std::log(stretch.original / (turns * kTurn)) / (2 * std::log(base));
+  };
   const double first = std::max(whole_indices ? std::floor(index_of(stretch.fast)) : index_of(stretch.fast), 0.0);
   const double last = std::min(whole_indices ? std::ceil(index_of(stretch.slow)) : index_of(stretch.slow), dims - 1.0);
   Rope rope = linear_rope(base, dims);
-  for (int i = 0; i < dims / 2; ++i) rope.divisors[i] = divisor(1 - (i - first) / std::max(last - first, 1e-3), stretch.factor);
+  for (int i = 0; i < dims / 2; ++i)
+    rope.divisors[i] = divisor(1 - (i - first) / std::max(last - first, 1e-3), stretch.factor);
   rope.gain = static_cast<float>(1 + 0.1 * std::log(std::max(stretch.factor, 1.0)));
   return rope;
 }

@@ -29,6 +29,9 @@ Database::Database(const Path& path) : connection_(open(path), sqlite3_close) {
   }
   run("PRAGMA journal_mode = WAL");
   run("PRAGMA synchronous = FULL");
+  // A client that deletes what it lists asks for the page after something that is gone.
+  run("PRAGMA temp_store = MEMORY");
+  run("CREATE TEMP TABLE removed (id TEXT PRIMARY KEY, counter INTEGER NOT NULL)");
   if (format == kDatabaseFormat) return;
   run("BEGIN");
   for (const char* name : kTableNames) {
@@ -57,20 +60,25 @@ std::optional<Json> Database::get(Table table, const std::string& id) const {
 }
 
 std::vector<Json> Database::list(Table table, const Query& query) const {
-  if (query.after && !get(table, *query.after)) {
+  const std::vector<std::string> after =
+      run(fmt::format("SELECT counter FROM {} WHERE id = ?1 UNION ALL SELECT counter FROM removed WHERE id = ?1",
+                      name_of(table)),
+          {query.after});
+  if (query.after && after.empty()) {
     throw Error(Fault::kInvalid, fmt::format("'after' is '{}', which is not in this list.", *query.after), "after");
   }
-  const std::string sql = fmt::format(
-      "SELECT document FROM {0} WHERE {1} AND (?2 IS NULL OR counter {2} (SELECT counter FROM {0} WHERE id = ?2)) "
-      "ORDER BY counter {3} LIMIT {4}",
-      name_of(table), query.owner ? "owner = ?1" : "TRUE", query.newest_first ? "<" : ">",
-      query.newest_first ? "DESC" : "ASC", query.limit.value_or(-1));
+  const std::string sql =
+      fmt::format("SELECT document FROM {} WHERE {} AND {} ORDER BY counter {} LIMIT {}", name_of(table),
+                  query.owner ? "owner = ?1" : "?1 IS NULL",
+                  after.empty() ? "TRUE" : fmt::format("counter {} {}", query.newest_first ? "<" : ">", after.front()),
+                  query.newest_first ? "DESC" : "ASC", query.limit.value_or(-1));
   std::vector<Json> documents;
-  for (const std::string& text : run(sql, {query.owner, query.after})) documents.push_back(Json::parse(text));
+  for (const std::string& text : run(sql, {query.owner})) documents.push_back(Json::parse(text));
   return documents;
 }
 
 void Database::remove(Table table, const std::string& id) {
+  run(fmt::format("REPLACE INTO removed SELECT id, counter FROM {} WHERE id = ?1", name_of(table)), {id});
   run(fmt::format("DELETE FROM {} WHERE id = ?1", name_of(table)), {id});
 }
 

@@ -135,7 +135,7 @@ class Parser {
         return fmt::format("\\x{{{}}}", digits);
       }
     }
-    if (c < 0x80) return fmt::format("\\x{:02x}", c);
+    if (c < 0x80 && !std::isalnum(c)) return fmt::format("\\x{:02x}", c);
     std::string bytes(1, static_cast<char>(c));
     while (!rest_.empty() && (rest_[0] & 0xC0) == 0x80) bytes += advance(1);
     return bytes;

@@ -29,7 +29,9 @@ struct Splitting {
 
 /// `letters` are classes of characters.
 std::string modern_pattern(std::string_view digits, std::string_view letters = R"(\p{L})") {
-  return fmt::format(R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?[{1}]+|{0}| ?[^\s{1}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)", digits, letters);
+  return fmt::format(
+      R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?[{1}]+|{0}| ?[^\s{1}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)",
+      digits, letters);
 }
 
 /// Mistral's also splits a word where its case changes.

@@ -79,6 +79,7 @@ std::shared_ptr<Constraint> Grammars::compile(const Tokenizer& tokenizer, const 
 
 std::string lark_json(Json schema, bool lenient) {
   if (schema.is_boolean()) schema = {{"allOf", Json::array({schema})}};
+  if (!schema.is_object()) refuse("A schema must be an object, and {} is not.", to_text(schema).substr(0, 80));
   // Free white space lets a small model pad for ever.
   schema["x-guidance"] = {
       {"item_separator", ", "}, {"key_separator", ": "}, {"whitespace_flexible", false}, {"lenient", lenient}};

@@ -77,15 +77,13 @@ void Tokenizer::load(std::string_view json) {
     bytes_.push_back((byte_level ? byte_level_bytes : sentencepiece_bytes)({piece.data(), piece.size()}));
   }
   control_.resize(bytes_.size());
-  guarded_.emplace_back(kMark);
+  starts_guarded_.set(static_cast<unsigned char>(guarded_.emplace_back(kMark).front()));
   for (const bridge::AddedToken& added : crate_->tokenizer->added_tokens()) {
     if (added.id >= bytes_.size() || added.content.empty()) continue;
     const std::string spelling(added.content);
     bytes_[added.id] = byte_level || added.special ? spelling : sentencepiece_bytes(spelling);
-    control_[added.id] = added.special;
-    if (added.special) guarded_.push_back(spelling);
+    if (added.special) make_control(static_cast<Token>(added.id));
   }
-  for (const std::string& spelling : guarded_) starts_guarded_.set(static_cast<unsigned char>(spelling.front()));
   for (const char* spelling : kUsualEnds) add_end_token(control_token(spelling));
   adds_space_ = decode(encode("a")) == " a";
 }
@@ -141,7 +139,14 @@ std::optional<Token> Tokenizer::control_token(std::string_view spelling) const {
 }
 
 void Tokenizer::add_end_token(std::optional<Token> token) {
-  if (token && std::ranges::find(end_tokens_, *token) == end_tokens_.end()) end_tokens_.push_back(*token);
+  if (!token || std::ranges::count(end_tokens_, *token) > 0) return;
+  end_tokens_.push_back(*token);
+  if (!control_[*token] && !bytes_[*token].empty()) make_control(*token);  // Some files do not call it special.
+}
+
+void Tokenizer::make_control(Token token) {
+  control_[token] = true;
+  starts_guarded_.set(static_cast<unsigned char>(guarded_.emplace_back(bytes_[token]).front()));
 }
 
 void Tokenizer::fit_to(int vocabulary) {
@@ -157,7 +162,8 @@ void Tokenizer::fit_to(int vocabulary) {
 
 Tokens Tokenizer::encode(std::string_view text) const {
   Tokens tokens = crate_->encode(text, false);
-  if (std::ranges::any_of(tokens, [&](Token token) { return token >= size(); })) refuse("The text spells a control token that the model has no weights for.");
+  if (std::ranges::any_of(tokens, [&](Token token) { return token >= size(); }))
+    refuse("The text spells a control token that the model has no weights for.");
   return tokens;
 }
 

@@ -58,6 +58,7 @@ class Tokenizer {
   std::optional<Token> checked(std::optional<double> id) const;
   std::optional<Token> spelled(std::string_view spelling) const;
   void add_end_token(std::optional<Token> token);
+  void make_control(Token token);
 
   std::shared_ptr<const Crate> crate_;
   std::vector<std::string> bytes_;

@@ -54,7 +54,7 @@ model::Stages AdamW::update(double learning_rate) {
     ggml_context* context = graph.context();
     const auto part = [&](const model::Adapter& of) {
       const std::size_t row_bytes = of.values()->nb[1];
-return ggml_view_2d(context, of.values(), model::Adapter::kRowValues, count, row_bytes, first * row_bytes);
+      return ggml_view_2d(context, of.values(), model::Adapter::kRowValues, count, row_bytes, first * row_bytes);
     };
     Tensor* weights = part(weights_);
     weights->flags |= GGML_TENSOR_FLAG_PARAM;

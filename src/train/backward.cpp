@@ -12,7 +12,8 @@ void Backward::add_layer(int layer) const {
   add_feed(layer);
   if (model_.config.is_delta(layer)) {
     if (layer == tape_.shape().first_layer) return;  // Nothing in it or below it is adapted.
-    for (const auto which : {kernels::Sweep::kRecord, kernels::Sweep::kReverse, kernels::Sweep::kFinish}) add_sweep(layer, which);
+    for (const auto which : {kernels::Sweep::kRecord, kernels::Sweep::kReverse, kernels::Sweep::kFinish})
+      add_sweep(layer, which);
   } else {
     add_attention(layer);
   }
@@ -27,10 +28,12 @@ void Backward::add_experts(int layer) const {
     for (Tensor* sum : {sums.d_normed, sums.pulls}) {
       if (first == 0) graph.run(ggml_fill_inplace(graph.context(), sum, 0));
     }
-    Blocks(graph, model_, layer, batch_).add_experts_backward({rows(fed.middle), rows(fed.gate_up)}, first, count, rows(tape_.d_x), sums);
+    Blocks(graph, model_, layer, batch_)
+        .add_experts_backward({rows(fed.middle), rows(fed.gate_up)}, first, count, rows(tape_.d_x), sums);
   };
   const kernels::Experts& experts = model_.layers[layer].experts;
-  stages_.add({model::kExpertsBackward, experts.routing.experts, model::each_unit(4 * model::expert_work(experts, batch_.rows())), build});
+  stages_.add({model::kExpertsBackward, experts.routing.experts,
+               model::each_unit(4 * model::expert_work(experts, batch_.rows())), build});
 }
 
 void Backward::add_feed(int layer) const {
@@ -39,14 +42,17 @@ void Backward::add_feed(int layer) const {
     const model::LayerTensors& t = tape_.layer(layer);
     const model::Batch part = batch_.part(first, count);
     const Blocks blocks(graph, model_, layer, part, &gradients_);
-    const auto [d_middle, d_mixed] = blocks.feed_backward(rows(t.mixed), {rows(t.fed.middle), rows(t.fed.gate_up)}, rows(tape_.d_x),
-                                                          {rows(tape_.experts.d_normed), rows(tape_.experts.pulls)});
+    const auto [d_middle, d_mixed] =
+        blocks.feed_backward(rows(t.mixed), {rows(t.fed.middle), rows(t.fed.gate_up)}, rows(tape_.d_x),
+                             {rows(tape_.experts.d_normed), rows(tape_.experts.pulls)});
     graph.copy(d_mixed, rows(mixer_of(layer).d_mixed));
     graph.copy(d_middle, rows(tape_.d_x));
     if (model_.config.is_delta(layer)) return;
-    blocks.begin_attend_backward(rows(t.projected), rows(t.mixed), rows(tape_.attention.d_mixed), rows(tape_.attention.d_projected));
+    blocks.begin_attend_backward(rows(t.projected), rows(t.mixed), rows(tape_.attention.d_mixed),
+                                 rows(tape_.attention.d_projected));
   };
-  stages_.add(model::product_stage(model::kFeedBackward, batch_.rows(), model::feed_weights(model_.layers[layer]), build));
+  stages_.add(
+      model::product_stage(model::kFeedBackward, batch_.rows(), model::feed_weights(model_.layers[layer]), build));
 }
 
 void Backward::add_attention(int layer) const {
@@ -73,7 +79,8 @@ void Backward::add_sweep(int layer, kernels::Sweep which) const {
     if (reversed) first = batch_.rows() - first - count;
     const auto rows = [&](Tensor* tensor) { return graph.rows(tensor, first, count); };
     kernels::sweep(graph, model_.layers[layer].delta, which,
-                   {rows(tape_.layer(layer).projected), rows(tape_.records), rows(tape_.delta.d_mixed), rows(tape_.delta.d_projected)},
+                   {rows(tape_.layer(layer).projected), rows(tape_.records), rows(tape_.delta.d_mixed),
+                    rows(tape_.delta.d_projected)},
                    graph.own(batch_.part(first, count, reversed)).segments());
   };
   const double work = (which == kernels::Sweep::kRecord ? 1 : 2) * model_.config.delta.work();
@@ -85,10 +92,12 @@ void Backward::add_project(int layer) const {
     const auto rows = [&](Tensor* tensor) { return graph.rows(tensor, first, count); };
     const model::Batch part = batch_.part(first, count);
     Tensor* dx = Blocks(graph, model_, layer, part, &gradients_)
-                     .project_backward(rows(tape_.layer(layer).x), rows(mixer_of(layer).d_projected), layer > tape_.shape().first_layer);
+                     .project_backward(rows(tape_.layer(layer).x), rows(mixer_of(layer).d_projected),
+                                       layer > tape_.shape().first_layer);
     if (dx) graph.run(ggml_add_inplace(graph.context(), rows(tape_.d_x), dx));
   };
-  stages_.add(model::product_stage(model::kProjectBackward, batch_.rows(), model_.layers[layer].projection.size(), build));
+  stages_.add(
+      model::product_stage(model::kProjectBackward, batch_.rows(), model_.layers[layer].projection.size(), build));
 }
 
 }  // namespace giveway::train

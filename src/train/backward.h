@@ -7,14 +7,17 @@ namespace giveway::train {
 /// Builds the backward stages of a batch, a layer at a time. All that it is given must outlive the stages.
 class Backward {
  public:
-  Backward(model::Stages& stages, const model::Model& model, const model::Batch& batch, const Tape& tape, const model::Adapter& gradients)
+  Backward(model::Stages& stages, const model::Model& model, const model::Batch& batch, const Tape& tape,
+           const model::Adapter& gradients)
       : stages_(stages), model_(model), batch_(batch), tape_(tape), gradients_(gradients) {}
 
   /// Takes the tape's d_x down through a layer whose activations are on the tape, and adds to the gradients.
   void add_layer(int layer) const;
 
  private:
-  const Tape::MixerGradients& mixer_of(int layer) const { return model_.config.is_delta(layer) ? tape_.delta : tape_.attention; }
+  const Tape::MixerGradients& mixer_of(int layer) const {
+    return model_.config.is_delta(layer) ? tape_.delta : tape_.attention;
+  }
   void add_experts(int layer) const;
   void add_feed(int layer) const;
   void add_attention(int layer) const;

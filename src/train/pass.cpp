@@ -53,7 +53,10 @@ std::vector<double> Pass::losses() const {
 }
 
 model::Forward Pass::forward_builder() {
-  return {stages_, model_, batch_, {model::kTrainProject, model::kTrainAttend, model::kTrainRecur, model::kTrainFeed, model::kTrainExperts}};
+  return {stages_,
+          model_,
+          batch_,
+          {model::kTrainProject, model::kTrainAttend, model::kTrainRecur, model::kTrainFeed, model::kTrainExperts}};
 }
 
 void Pass::add_forward(bool keep) {

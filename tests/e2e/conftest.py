@@ -4,15 +4,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from huggingface_hub import snapshot_download
 from transformers import AutoTokenizer
 
+import models
 import tiny
 import to_gguf
 from agents import MARKERS
 from harness import BUILD, ROOT, Server, environment
-
-REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +40,7 @@ def tiny_gguf(tiny_model):
 
 @pytest.fixture(scope="session")
 def real_model():
-    return Path(snapshot_download(REAL_MODEL, allow_patterns=["*config.json", "tokenizer.json", "model.safetensors"]))
+    return models.folder()
 
 
 @pytest.fixture(scope="session")

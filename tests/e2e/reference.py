@@ -2,7 +2,10 @@
 
 import peft
 import torch
+from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
+
+import tiny
 
 TARGETS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
 
@@ -53,3 +56,30 @@ def mean_loss(model, samples):
     padded = lambda rows, pad: torch.tensor([row + [pad] * (width - len(row)) for row in rows])  # noqa: E731
     labels = [[t if on else -100 for t, on in zip(each["tokens"], each["trained"], strict=True)] for each in samples]
     return model(input_ids=padded([each["tokens"] for each in samples], 0), labels=padded(labels, -100)).loss
+
+
+def largest_error(server, model, tokens):
+    return (torch.tensor(server.score(tokens)) - logprobs(model, tokens)).abs().max()
+
+
+def gradient_errors(probe, folder, tmp_path, kernels, quant, samples, **lora):
+    """The loss's relative error, and each tensor's."""
+    model = with_lora(folder, tmp_path / "adapter", **lora)
+    loss = mean_loss(model, samples)
+    loss.backward()
+    out = tmp_path / "gradients.safetensors"
+    ours = probe("gradients", folder, tmp_path / "adapter", kernels, quant, out, input=samples)
+    wanted = {
+        name.replace(".default", ""): value.grad for name, value in model.named_parameters() if value.requires_grad
+    }
+    got = load_file(out)
+    assert got.keys() == wanted.keys()
+    return abs(ours["loss"] / loss.item() - 1), [
+        ((got[name] - grad).norm() / grad.norm()).item() for name, grad in wanted.items()
+    ]
+
+
+def uneven_samples():
+    """Answers of 2 and of 200 tokens, and a row with two of them."""
+    masks = [[0] * 9 + [1] * 2, [0] * 100 + [1] * 200, [0] * 5 + [1] * 9 + [0] * 12 + [1] * 7]
+    return [{"tokens": tiny.token_ids(len(mask), seed), "trained": mask} for seed, mask in enumerate(masks)]

@@ -1,10 +1,13 @@
 """A model that cannot be served ends with a message that names the file and the cause."""
 
 import json
+import math
+import os
 import shutil
 import struct
 
 import pytest
+from safetensors import safe_open
 
 
 @pytest.fixture
@@ -57,6 +60,10 @@ def test_impossible_sizes(refused, tiny_gguf, folder, tmp_path):
     ("change", "cause"),
     [
         ({"model_type": "gpt2"}, "'gpt2' is not supported"),
+        ({"rope_parameters": {"rope_type": "longrope"}}, "yarn"),
+        ({"attention_bias": True}, "attention_bias"),
+        ({"final_logit_softcapping": 30.0}, "final_logit_softcapping"),
+        ({"quantization_config": {"bits": 4}}, "quantization_config"),
         ({"hidden_act": "gelu"}, "hidden_act"),
         ({"num_hidden_layers": 4}, "model.layers.3.input_layernorm.weight is missing"),
         ({"num_hidden_layers": 2}, "has no place"),
@@ -66,6 +73,39 @@ def test_impossible_sizes(refused, tiny_gguf, folder, tmp_path):
 def test_an_unsupported_config(refused, folder, change, cause):
     (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | change))
     assert cause in refused(folder)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "causes"),
+    [(b"llama", b"mamba", ["'mamba'", "qwen35"]), (b"gpt-2", b"jais2", ["'jais2'", "qwen2"])],
+)
+def test_an_unknown_architecture_or_pre_tokenizer(refused, tiny_gguf, tmp_path, old, new, causes):
+    (tmp_path / "other.gguf").write_bytes(tiny_gguf.read_bytes().replace(old, new))
+    message = refused(tmp_path / "other.gguf")
+    assert all(cause in message for cause in causes), message
+
+
+def test_a_model_that_memory_cannot_hold(refused, folder):
+    """Its file is a hole, which takes no room."""
+    rows, weights = 1 << 24, folder / "model.safetensors"
+    config = json.loads((folder / "config.json").read_text())
+    width = config["hidden_size"]
+    config |= {"intermediate_size": rows, "num_hidden_layers": 100}
+    (folder / "config.json").write_text(json.dumps(config))
+    with safe_open(weights, "pt") as file:
+        shapes = {name: file.get_slice(name).get_shape() for name in list(file.keys())}
+    shapes |= {
+        name.replace(".0.", f".{i}."): shape for name, shape in shapes.items() if ".0." in name for i in range(100)
+    }
+    header, end = {}, 0
+    for name, shape in shapes.items():
+        shape = ([width, rows] if "down" in name else [rows, width]) if "mlp" in name else shape
+        header[name] = {"dtype": "BF16", "shape": shape, "data_offsets": [end, end := end + 2 * math.prod(shape)]}
+    text = json.dumps(header).encode()
+    weights.write_bytes(struct.pack("<Q", len(text)) + text)
+    os.truncate(weights, 8 + len(text) + end)
+    assert "MiB of memory" in refused(folder)
+    weights.unlink()
 
 
 def test_flags_that_cannot_work(refused, tiny_model):

@@ -2,20 +2,13 @@
 
 import pytest
 import torch
-from safetensors.torch import load_file
 
 import reference
 import tiny
 import to_gguf
+from families import LLAMA3_ROPE
+from reference import gradient_errors, largest_error, uneven_samples
 
-LLAMA3_ROPE = {
-    "rope_type": "llama3",
-    "rope_theta": 500000.0,
-    "factor": 8.0,
-    "low_freq_factor": 1.0,
-    "high_freq_factor": 4.0,
-    "original_max_position_embeddings": 64,
-}
 SHAPES = {
     "usual": {},
     "sharded, tied, Llama 3's rope": {
@@ -32,10 +25,6 @@ SHAPES = {
     },
     "wide heads, one for each KV head": {"head_dim": 128, "num_attention_heads": 2},
 }
-
-
-def largest_error(server, model, tokens):
-    return (torch.tensor(server.score(tokens)) - reference.logprobs(model, tokens)).abs().max()
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -67,29 +56,6 @@ def test_gguf_of_each_type(serve, tmp_path, kernels, quant, tolerance):
 
 def test_a_folder_and_its_gguf_give_the_same_bits(serve, tiny_model, tiny_gguf):
     assert serve(tiny_model).answer(tiny.words(50)) == serve(tiny_gguf).answer(tiny.words(50))
-
-
-def gradient_errors(probe, folder, tmp_path, kernels, quant, samples, **lora):
-    """The loss's relative error, and each tensor's."""
-    model = reference.with_lora(folder, tmp_path / "adapter", **lora)
-    loss = reference.mean_loss(model, samples)
-    loss.backward()
-    out = tmp_path / "gradients.safetensors"
-    ours = probe("gradients", folder, tmp_path / "adapter", kernels, quant, out, input=samples)
-    wanted = {
-        name.replace(".default", ""): value.grad for name, value in model.named_parameters() if value.requires_grad
-    }
-    got = load_file(out)
-    assert got.keys() == wanted.keys()
-    return abs(ours["loss"] / loss.item() - 1), [
-        ((got[name] - grad).norm() / grad.norm()).item() for name, grad in wanted.items()
-    ]
-
-
-def uneven_samples():
-    """Answers of 2 and of 200 tokens, and a row with two of them."""
-    masks = [[0] * 9 + [1] * 2, [0] * 100 + [1] * 200, [0] * 5 + [1] * 9 + [0] * 12 + [1] * 7]
-    return [{"tokens": tiny.token_ids(len(mask), seed), "trained": mask} for seed, mask in enumerate(masks)]
 
 
 @pytest.mark.parametrize("shape", SHAPES)

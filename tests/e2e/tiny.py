@@ -1,11 +1,11 @@
-"""Small Llama models with random weights, made on the spot."""
+"""Small models with random weights, made on the spot."""
 
 import json
 import random
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import LlamaConfig, LlamaForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
 
 CHATML = (
     "{% for message in messages %}"
@@ -59,7 +59,7 @@ def write_tokenizer(folder, control_tokens=()):
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
 
 
-def write_model(folder, seed=0, shard_size="1GB", **changes):
+def write_model(folder, seed=0, shard_size="1GB", model_type="llama", **changes):
     """Its weights are large enough for attention and every norm to matter."""
     torch.manual_seed(seed)
     shape = {
@@ -74,11 +74,17 @@ def write_model(folder, seed=0, shard_size="1GB", **changes):
         "bos_token_id": 0,
         "eos_token_id": 2,
     }
-    model = LlamaForCausalLM(LlamaConfig(**shape | changes))
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **shape | changes))
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             if "norm" in name:
-                parameter.uniform_(0.5, 1.5)
+                parameter.copy_(
+                    torch.empty_like(parameter).uniform_(0.5, 1.5) - (1 - parameter)
+                )  # Some store gain - 1.
+            elif name.endswith("bias"):
+                parameter.normal_(0, 0.5)
+            elif name.endswith("A_log"):
+                parameter.uniform_(-5, 0)  # Some heads remember for hundreds of tokens.
     model.save_pretrained(folder, max_shard_size=shard_size)
     write_tokenizer(folder)
     return folder

@@ -40,7 +40,11 @@ Json props(const Context& context, const Fields&) {
   const auto spelled = [&](std::optional<Token> token) { return token ? prompter.tokenizer().bytes(*token) : ""; };
   const auto& chat_template = prompter.chat_template();
   const model::UsualSampling& usual = context.workshop.model.config.sampling;
-  const Json sampling = {{"temperature", usual.temperature}, {"top_k", usual.top_k}, {"top_p", usual.top_p}, {"min_p", usual.min_p}, {"repeat_penalty", usual.repeat_penalty}};
+  const Json sampling = {{"temperature", usual.temperature},
+                         {"top_k", usual.top_k},
+                         {"top_p", usual.top_p},
+                         {"min_p", usual.min_p},
+                         {"repeat_penalty", usual.repeat_penalty}};
   return {{"default_generation_settings", {{"n_ctx", options.context}, {"params", sampling}}},
           {"total_slots", options.parallel},
           {"model_alias", context.names.base()},
@@ -55,7 +59,8 @@ Json props(const Context& context, const Fields&) {
 Json load_adapter(const Context& context, const Fields& body) {
   const model::Model& model = context.workshop.model;
   const Path path = in_train_dir(context.workshop, body, "name");
-  const auto adapter = std::make_shared<model::Adapter>(model, formats::read_gguf_adapter(path, model.config.interleaved_head()));
+  const auto adapter =
+      std::make_shared<model::Adapter>(model, formats::read_gguf_adapter(path, model.config.interleaved_head()));
   return {{"id", context.slots.add(path.string(), adapter, 0)}};
 }
 

@@ -11,6 +11,10 @@ namespace {
 
 constexpr int kUsualMaxTokens = 16;
 
+std::ptrdiff_t characters(std::string_view bytes) {
+  return std::ranges::count_if(bytes, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
 class CompletionWriter : public OpenAiWriter {
  public:
   CompletionWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const std::vector<Turn>& turns,
@@ -18,13 +22,23 @@ class CompletionWriter : public OpenAiWriter {
       : OpenAiWriter({"cmpl-", "text_completion", "text_completion"}, exchange, body, turns),
         tokenizer_(tokenizer),
         scored_(turns.front().request.sampling.top_logprobs.has_value()) {
-    for (const Turn& turn : turns) places_.push_back({echo ? turn.request.prompt : Tokens()});
+    places_.resize(turns.size());
+    const Json& given = *body.find("prompt");
+    const std::size_t choices = read_choices(body);
+    for (std::size_t i = 0; echo && i < turns.size(); ++i) {
+      const Json& prompt = given.is_array() && !given.empty() ? given[i / choices] : given;
+      const std::string spelled = tokenizer.decode(turns[i].request.prompt);
+      const std::string text = prompt.is_string() ? prompt.get<std::string>() : spelled;
+      // A BOS or a space that the tokenizer put in front is not part of the text.
+      places_[i] = {turns[i].request.prompt, text, std::min<std::ptrdiff_t>(characters(text) - characters(spelled), 0)};
+    }
   }
 
  private:
   /// How far one choice has got.
   struct Place {
-    Tokens echo;                ///< Until it has been sent.
+    Tokens echo;  ///< Until it has been sent.
+    std::string echo_text;
     std::ptrdiff_t offset = 0;  ///< In characters.
   };
 
@@ -37,11 +51,14 @@ class CompletionWriter : public OpenAiWriter {
     if (scored_) {
       for (const char* key : {"tokens", "token_logprobs", "top_logprobs", "text_offset"}) logprobs[key] = Json::array();
       if (!echo.empty()) add_token(echo.front(), nullptr, place, logprobs);  // Nothing predicts the first token.
-      for (const auto* picks : {&piece.prompt_scores, &piece.tokens}) {
-        for (const infer::Choice& pick : *picks) add_token(pick.token, &pick, place, logprobs);
+      for (const infer::Choice& pick : piece.prompt_scores) add_token(pick.token, &pick, place, logprobs);
+      for (const infer::Choice& pick : piece.tokens) {
+        const std::ptrdiff_t offset = place.offset;
+        add_token(pick.token, &pick, place, logprobs);
+        if (tokenizer_.is_control(pick.token)) place.offset = offset;  // The reply's text leaves it out.
       }
     }
-    std::string text = tokenizer_.decode(echo);
+    std::string text = std::exchange(place.echo_text, {});
     for (const chat::Part& part : piece.parts) text += part.text;
     return {{"text", text}, {"logprobs", logprobs}};
   }
@@ -58,8 +75,8 @@ class CompletionWriter : public OpenAiWriter {
     logprobs["tokens"].push_back(bytes);
     logprobs["token_logprobs"].push_back(pick ? Json(pick->logprob) : Json());
     logprobs["top_logprobs"].push_back(likeliest);
-    logprobs["text_offset"].push_back(place.offset);
-    place.offset += std::ranges::count_if(bytes, [](char byte) { return (byte & 0xC0) != 0x80; });
+    logprobs["text_offset"].push_back(std::max<std::ptrdiff_t>(place.offset, 0));
+    place.offset += characters(bytes);
   }
 
   const text::Tokenizer& tokenizer_;

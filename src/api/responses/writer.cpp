@@ -109,7 +109,7 @@ void ResponseWriter::failed(const Failure& failure) {
 }
 
 Json ResponseWriter::ended(const Ending& ending) {
-  const std::string status = ending.by_length ? "incomplete" : "completed";
+  const std::string status = ending.abandoned ? "cancelled" : ending.by_length ? "incomplete" : "completed";
   response_["status"] = status;
   if (ending.by_length) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
   response_["usage"] = {

@@ -34,7 +34,7 @@ void BlockWriter::add(int, const Piece& piece) {
 void BlockWriter::end(int, const Ending& ending) {
   if (blocks_.empty())
     opened(blocks_.emplace_back(Block{chat::Part::kText, 0}));  // Clients read the first block unasked.
-  closed(blocks_.back(), ending.by_length);
+  closed(blocks_.back(), ending.by_length || ending.abandoned);
   const Json whole = ended(ending);
   stream_ ? exchange_->end_stream() : exchange_->send({.body = to_text(whole)});
 }

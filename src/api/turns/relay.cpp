@@ -1,5 +1,6 @@
 #include "api/turns/relay.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "chat/reply.h"
@@ -15,6 +16,7 @@ class Reader {
  public:
   Reader(const text::Tokenizer& tokenizer, const Turn& turn)
       : tokenizer_(tokenizer),
+        end_tokens_(turn.request.end_tokens),
         text_(turn.stops),
         parser_(turn.shape),
         drops_space_(turn.shape->starts_with_space),
@@ -37,7 +39,10 @@ class Reader {
   void take(const infer::Choice& choice) {
     ++ending_.reply_tokens;
     std::string_view bytes = tokenizer_.bytes(choice.token);
-    if (tokenizer_.is_control(choice.token) && !parser_.reads(bytes)) return;
+    if (tokenizer_.is_control(choice.token) && !parser_.reads(bytes)) {
+      if (std::ranges::count(end_tokens_, choice.token) == 0) pending_.tokens.push_back(choice);
+      return;
+    }
     if (std::exchange(drops_space_, false) && bytes.starts_with(' ')) bytes.remove_prefix(1);
     const bool was_thinking = parser_.thinking();
     pending_.append({parser_.add(text_.add(bytes)), {choice}});
@@ -47,6 +52,7 @@ class Reader {
   void finish(const engine::TurnEnd& end) {
     pending_.append({parser_.add(text_.finish())});
     ending_.by_length = end.finish == engine::Finish::kLength && !over();
+    ending_.abandoned = end.finish == engine::Finish::kStopped && !over();
     pending_.append({parser_.finish()});
     ending_.called = parser_.calls() > 0;
     ending_.stop = text_.stop();
@@ -54,6 +60,7 @@ class Reader {
   }
 
   const text::Tokenizer& tokenizer_;
+  Tokens end_tokens_;
   chat::ReplyText text_;
   chat::ReplyParser parser_;
   bool drops_space_;

@@ -21,6 +21,7 @@ struct Piece {
 
 struct Ending {
   bool by_length = false;
+  bool abandoned = false;  ///< Its client left.
   bool called = false;
   std::optional<std::string> stop;  ///< The stop string that matched.
   int prompt_tokens = 0;

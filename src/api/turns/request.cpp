@@ -53,7 +53,8 @@ infer::Sampling read_sampling(const Fields& body, const model::Config& config) {
           .min_p = number("min_p", 0, 1, usual.min_p),
           .presence_penalty = number("presence_penalty", -2, 2, 0),
           .frequency_penalty = number("frequency_penalty", -2, 2, 0),
-          .repeat_penalty = number(body.has("repeat_penalty") ? "repeat_penalty" : "repetition_penalty", 0.01, 100, usual.repeat_penalty),
+          .repeat_penalty = number(body.has("repeat_penalty") ? "repeat_penalty" : "repetition_penalty", 0.01, 100,
+                                   usual.repeat_penalty),
           .logit_bias = read_bias(body.object("logit_bias"), config.vocabulary),
           // llama-server's clients send -1 for no seed.
           .seed = body.wide_integer("seed").value_or(-1) == -1

@@ -40,7 +40,9 @@ class AttentionBackward {
   }
 
  private:
-  const T* cells(const void* all, int key) const { return static_cast<const T*>(page_at<PlainPages<T>>(all, block_, key)); }
+  const T* cells(const void* all, int key) const {
+    return static_cast<const T*>(page_at<PlainPages<T>>(all, block_, key));
+  }
   float* page(int key) const { return kept_.pages.data + key / kPageCells * kept_.pages.stride; }
 
   /// Calls `each(row, scores)` for every vector of a page's scores. Their gradients lie kPageCells further on.
@@ -54,8 +56,8 @@ class AttentionBackward {
 
   /// The scores, and the gradients of the probabilities.
   void score(int key) {
-    multiply<false>({work_, dim_, 1}, cells(block_.keys, key), kPageCells, {page(key), kScoreWidth}, rows_,
-                    kPageCells, dim_);
+    multiply<false>({work_, dim_, 1}, cells(block_.keys, key), kPageCells, {page(key), kScoreWidth}, rows_, kPageCells,
+                    dim_);
     transpose(cells(block_.values, key), kPageCells, dim_, turned_);
     multiply<false>({kept_.inputs + dim_, 2 * dim_, 1}, turned_, kPageCells, {page(key) + kPageCells, kScoreWidth},
                     rows_, kPageCells, dim_);
@@ -111,7 +113,7 @@ class AttentionBackward {
 
 inline void attend_backward(const QueryBlock& block, Rows d_out, Rows d_queries, const Scores& kept) {
   block.type == CellType::kHalf ? AttentionBackward<Half>(block, kept).run(d_out, d_queries)
-             : AttentionBackward<float>(block, kept).run(d_out, d_queries);
+                                : AttentionBackward<float>(block, kept).run(d_out, d_queries);
 }
 
 }  // namespace

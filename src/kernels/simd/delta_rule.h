@@ -98,7 +98,9 @@ class DeltaHead {
   int write_gate_at(int copy) const { return channels + value_heads * dv + value_head(copy); }
   int decay_gate_at(int copy) const { return write_gate_at(copy) + value_heads; }
 
-  Memory memory(int copy) const { return {run.to + (run.taps - 1) * own_channels + copy * (dk * dv + kDeltaCarry), dk, dv}; }
+  Memory memory(int copy) const {
+    return {run.to + (run.taps - 1) * own_channels + copy * (dk * dv + kDeltaCarry), dk, dv};
+  }
   const float* query() const { return active_; }
   const float* key() const { return active_ + dk; }
   const float* value(int copy) const { return active_ + 2 * dk + copy * dv; }
@@ -107,7 +109,8 @@ class DeltaHead {
   template <typename Each>
   void over_channels(const Each& each) const {
     for (int part = 0, own = 0; part < 2 + run.copies; ++part) {
-      const int column = part < 2 ? (part * run.key_heads + run.head) * dk : 2 * run.key_heads * dk + value_head(part - 2) * dv;
+      const int column =
+          part < 2 ? (part * run.key_heads + run.head) * dk : 2 * run.key_heads * dk + value_head(part - 2) * dv;
       for (int i = 0; i < (part < 2 ? dk : dv); i += kLanes, own += kLanes) each(column + i, own);
     }
   }
@@ -154,7 +157,9 @@ class DeltaHead {
     memory(copy).write(gate.decay, key(), change, query(), out);
   }
 
-  float norm_scale(const float* out) const { return 1 / __builtin_sqrtf(dot(out, out, dv) / static_cast<float>(dv) + run.epsilon); }
+  float norm_scale(const float* out) const {
+    return 1 / __builtin_sqrtf(dot(out, out, dv) / static_cast<float>(dv) + run.epsilon);
+  }
 
   const DeltaRun& run;
   const int dk;

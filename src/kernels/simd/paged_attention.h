@@ -14,7 +14,9 @@ constexpr float kMasked = -1e30F;
 inline int whole_pages(int keys) { return (keys + kPageCells - 1) / kPageCells * kPageCells; }
 
 /// The first key that the token at `position` sees.
-inline int first_key(const QueryBlock& block, int position) { return position < block.window ? 0 : position - block.window + 1; }
+inline int first_key(const QueryBlock& block, int position) {
+  return position < block.window ? 0 : position - block.window + 1;
+}
 inline int first_span(const QueryBlock& block) { return first_key(block, block.position) / kSpan; }
 
 /// Puts `value` at each of `width` keys from `first` on that the folded row does not see.
@@ -82,7 +84,8 @@ void span_part(Form, const QueryBlock& block, const float* queries, int first, f
   ask_for(block.keys, 0);
   for (int key = 0; key < keys; key += kPageCells) {
     key + kPageCells < keys ? ask_for(block.keys, key + kPageCells) : ask_for(block.values, 0);
-    multiply<false>({queries, dim, 1}, Form::keys(page(block.keys, key), dim, room), kPageCells, {scores + key, kStride}, rows, kPageCells, dim);
+    multiply<false>({queries, dim, 1}, Form::keys(page(block.keys, key), dim, room), kPageCells,
+                    {scores + key, kStride}, rows, kPageCells, dim);
   }
   for (int row = 0; row < rows; ++row) {
     float* line = scores + row * kStride;
@@ -95,7 +98,8 @@ void span_part(Form, const QueryBlock& block, const float* queries, int first, f
   for (int key = 0; key < keys; key += kPageCells) {
     if (key + kPageCells < keys) ask_for(block.values, key + kPageCells);
     const int cells = smaller(kPageCells, keys - key);
-    multiply<true>({scores + key, kStride, 1}, Form::values(page(block.values, key), dim, cells, room), dim, {part, stride}, rows, dim, cells);
+    multiply<true>({scores + key, kStride, 1}, Form::values(page(block.values, key), dim, cells, room), dim,
+                   {part, stride}, rows, dim, cells);
   }
 }
 
@@ -140,7 +144,8 @@ inline void attend_span(const QueryBlock& block, int first, float* part) {
 
 inline void join_spans(const QueryBlock& block, Rows parts, Rows out) {
   float* sum = parts.data + first_span(block) * parts.stride;
-  for (int span = first_span(block) + 1; span * kSpan < block.position + block.tokens; ++span) add_part(block, parts.data + span * parts.stride, sum);
+  for (int span = first_span(block) + 1; span * kSpan < block.position + block.tokens; ++span)
+    add_part(block, parts.data + span * parts.stride, sum);
   normalize(block, sum, out);
 }
 

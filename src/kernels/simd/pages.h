@@ -71,7 +71,8 @@ struct BytePages {
       const float stored = load(scale)[0];
       for (int i = 0; i < kBlock; ++i, first += step) {
         const float steps = x[i] / stored;  // NaN for a block of zeros.
-        static_cast<std::int8_t*>(page)[first] = static_cast<std::int8_t>(steps > -127 ? (steps < 127 ? __builtin_rintf(steps) : 127) : -127);
+        static_cast<std::int8_t*>(page)[first] =
+            static_cast<std::int8_t>(steps > -127 ? (steps < 127 ? __builtin_rintf(steps) : 127) : -127);
       }
     }
   }
@@ -80,13 +81,17 @@ struct BytePages {
 /// Calls `use` with the form of that type.
 template <typename Use>
 inline void with_pages(CellType type, const Use& use) {
-  type == CellType::kHalf ? use(PlainPages<Half>()) : type == CellType::kByte ? use(BytePages()) : use(PlainPages<float>());
+  type == CellType::kHalf   ? use(PlainPages<Half>())
+  : type == CellType::kByte ? use(BytePages())
+                            : use(PlainPages<float>());
 }
 
-inline void store_cell(const float* key, const float* value, int dim, CellType type, std::int64_t cell, void* keys, void* values) {
+inline void store_cell(const float* key, const float* value, int dim, CellType type, std::int64_t cell, void* keys,
+                       void* values) {
   with_pages(type, [&](auto form) {
     const std::ptrdiff_t page = cell / kPageCells * form.bytes(dim);
-    form.put(key, value, dim, static_cast<int>(cell % kPageCells), static_cast<char*>(keys) + page, static_cast<char*>(values) + page);
+    form.put(key, value, dim, static_cast<int>(cell % kPageCells), static_cast<char*>(keys) + page,
+             static_cast<char*>(values) + page);
   });
 }
 

@@ -19,7 +19,8 @@ inline void norm(const float* x, const float* gain, float epsilon, int width, fl
 inline void glu(const float* gates, const float* up, bool gelu, int width, float* out) {
   for (int i = 0; i < width; i += kLanes) {
     const Vec gate = load(gates + i);
-    store(out + i, gate * sigmoid(gelu ? gate * fma(gate * gate, splat(kGeluCubic), splat(kGeluLinear)) : gate) * load(up + i));
+    store(out + i,
+          gate * sigmoid(gelu ? gate * fma(gate * gate, splat(kGeluCubic), splat(kGeluLinear)) : gate) * load(up + i));
   }
 }
 
@@ -54,7 +55,8 @@ constexpr KernelSet whole_set(const char* name) {
           attend,
           attend_span,
           join_spans,
-          attend_backward, delta_kernels()};
+          attend_backward,
+          delta_kernels()};
 }
 
 }  // namespace

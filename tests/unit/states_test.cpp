@@ -1,0 +1,57 @@
+#include "infer/states.h"
+
+#include <gtest/gtest.h>
+
+#include <numeric>
+
+namespace giveway::infer {
+namespace {
+
+Tokens counting(int size, Token first = 0) {
+  Tokens tokens(size);
+  std::iota(tokens.begin(), tokens.end(), first);
+  return tokens;
+}
+
+struct StatesTest : testing::Test {
+  void keep(const Tokens& tokens) { states.keep({}, tokens, states.take()); }
+  int found(const Tokens& tokens) const { return states.find({}, tokens).tokens; }
+
+  std::array<float, 4> memory{};
+  States states{memory.data(), 1, 4};
+};
+
+TEST_F(StatesTest, FindsTheLongestSnapshotOnTheWay) {
+  keep(counting(10));
+  keep(counting(30));
+  EXPECT_EQ(found(counting(29)), 10);
+  EXPECT_EQ(found(counting(40)), 30);
+  EXPECT_EQ(found(counting(40, 1)), 0);
+  EXPECT_EQ(states.find({{1, 1.0F}}, counting(40)).tokens, 0);
+}
+
+TEST_F(StatesTest, ShortRequestsDoNotEvictALongConversation) {
+  keep(counting(1000));
+  for (Token first = 1; first < 30; ++first) keep(counting(10, first));
+  EXPECT_EQ(found(counting(1200)), 1000);
+}
+
+TEST_F(StatesTest, AConversationKeepsItsStartAndItsEnd) {
+  for (int size = 100; size <= 1000; size += 100) keep(counting(size));
+  EXPECT_EQ(found(counting(150)), 100);
+  EXPECT_EQ(found(counting(950)), 900);
+  EXPECT_EQ(found(counting(1000)), 1000);
+}
+
+TEST_F(StatesTest, AStateInUseIsNeverHandedOut) {
+  keep(counting(1));
+  const State held = states.find({}, counting(1)).state;
+  for (Token first = 1; first < 10; ++first) {
+    State state = states.take();
+    EXPECT_NE(state, held);
+    states.keep({}, counting(100, first), std::move(state));
+  }
+}
+
+}  // namespace
+}  // namespace giveway::infer
