@@ -7,7 +7,7 @@ PYTHON_BIN = $$(scripts/python-env.sh)
 
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: all configure run test lint format asan test-arm bench bench-kernels clean
+.PHONY: all configure run test lint format asan test-peers test-arm bench bench-kernels clean
 
 all: configure
 	cmake --build $(BUILD) --target giveway
@@ -32,6 +32,9 @@ format:
 
 asan:
 	$(MAKE) test PRESET=asan PYTEST_FLAGS="--ignore tests/e2e/test_real_model.py $(PYTEST_FLAGS)"
+
+test-peers:
+	GIVEWAY_TEST_PEERS=1 $(MAKE) test PYTEST_FLAGS="tests/e2e/test_llama_cpp.py $(PYTEST_FLAGS)"
 
 test-arm:
 	scripts/test-arm.sh

@@ -40,14 +40,19 @@ def types(bench: Bench) -> None:
 
 def large(bench: Bench) -> None:
     for quant in ("Q8_0", "Q4_K_M"):
-        bench.race(models.large(quant), [], "--depth", 0, "--reply-tokens", 24)
+        bench.race(models.shaped_like("SmolLM2-1.7B", quant), [], "--depth", 0, "--reply-tokens", 24)
+
+
+def families(bench: Bench) -> None:
+    for name in ("Qwen3-0.6B", "Qwen3.5-0.8B"):
+        bench.race(models.shaped_like(name, "Q8_0"), [], "--depth", 0, "--reply-tokens", 32)
 
 
 def start(bench: Bench) -> None:
     print("\nSeconds from start to first token", flush=True)
     request = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
     seconds: dict[str, list[float]] = {}
-    for model in (models.small("Q8_0"), models.large("Q4_K_M")):
+    for model in (models.small("Q8_0"), models.shaped_like("SmolLM2-1.7B", "Q4_K_M")):
         for program in [bench.giveway, bench.llama_server] * 5:
             began = time.monotonic()
             with program(model) as server:
@@ -136,6 +141,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "speed": speed,
     "types": types,
     "large": large,
+    "families": families,
     "start": start,
     "divergence": divergence,
     "give-way": give_way,

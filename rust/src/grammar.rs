@@ -47,7 +47,15 @@ impl Matcher {
     /// A bit for each token. It is computed once after each `accept`.
     pub fn allowed(&mut self) -> Fallible<&[u32]> {
         if self.allowed.is_empty() {
-            self.allowed = self.inner.compute_mask_or_eos()?.as_slice().to_vec();
+            let mut mask = self.inner.compute_mask_or_eos()?;
+            // Text that the grammar forces is taken in its longest token. After a shorter one, such as the `[` of
+            // `["`, the model is where no text that it knows has been, and starts the value with nonsense.
+            let forced = self.inner.compute_ff_bytes();
+            let mut starts = self.inner.tok_env()?.tok_trie().all_prefixes(&forced);
+            starts.retain(|&token| mask.is_allowed(token));
+            starts.pop();
+            starts.into_iter().for_each(|token| mask.disallow_token(token));
+            self.allowed = mask.as_slice().to_vec();
         }
         Ok(&self.allowed)
     }

@@ -2,6 +2,7 @@
 
 import transformers
 
+import reference
 import tiny
 
 LLAMA3_ROPE = {
@@ -13,7 +14,7 @@ LLAMA3_ROPE = {
     "original_max_position_embeddings": 64,
 }
 YARN = {"rope_type": "yarn", "rope_theta": 1e6, "factor": 4.0, "original_max_position_embeddings": 1024}
-UNEVEN = {"num_attention_heads": 6, "num_key_value_heads": 2, "head_dim": 32}
+UNEVEN = {"hidden_size": 96, "num_attention_heads": 6, "num_key_value_heads": 2, "head_dim": 32}
 FAMILIES = {
     "llama3": UNEVEN | {"rope_parameters": LLAMA3_ROPE},
     "mistral": UNEVEN | {"model_type": "mistral", "sliding_window": None},
@@ -33,14 +34,14 @@ FAMILIES = {
         "num_hidden_layers": 8,
         "head_dim": 64,
         "linear_num_key_heads": 2,
-        "linear_num_value_heads": 6,
-        "linear_key_head_dim": 32,
-        "linear_value_head_dim": 32,
+        "linear_num_value_heads": 16,
+        "linear_key_head_dim": 16,
+        "linear_value_head_dim": 16,
         "rope_parameters": {
             "rope_type": "default",
             "rope_theta": 1e7,
-            "partial_rotary_factor": 0.25,
-            "mrope_section": [3, 3, 2],
+            "partial_rotary_factor": 0.5,
+            "mrope_section": [6, 5, 5],
             "mrope_interleaved": True,
         },
     },
@@ -64,7 +65,13 @@ VARIANTS = {
     "experts whose weights do not sum to one": FAMILIES["qwen3_moe"]
     | {"norm_topk_prob": False, "num_experts": 5, "moe_intermediate_size": 40},
     "delta nets with wide values": FAMILIES["qwen3.5"]
-    | {"num_hidden_layers": 4, "linear_key_head_dim": 16, "linear_value_head_dim": 48, "linear_num_value_heads": 2},
+    | {
+        "num_hidden_layers": 4,
+        "linear_key_head_dim": 32,
+        "head_dim": 32,
+        "linear_value_head_dim": 48,
+        "linear_num_value_heads": 6,
+    },
 }
 TOWERS = {
     "gemma3": (
@@ -83,6 +90,10 @@ TOWERS = {
 
 def write(folder, name):
     return tiny.write_model(folder, **(FAMILIES | VARIANTS)[name])
+
+
+def targets_of(name):
+    return reference.TARGETS[:4] if (FAMILIES | VARIANTS)[name].get("num_experts") else reference.TARGETS
 
 
 def add_vision_tower(text_folder, name, folder):

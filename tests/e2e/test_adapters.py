@@ -78,7 +78,12 @@ def test_llama_servers_scales(serve, tiny_model, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("change", "named"), [({"use_dora": True}, "DoRA"), ({"modules_to_save": ["lm_head"]}, "modules_to_save")]
+    ("change", "named"),
+    [
+        ({"use_dora": True}, "DoRA"),
+        ({"init_lora_weights": "pissa_niter_4"}, "pissa"),
+        ({"modules_to_save": ["lm_head"]}, "modules_to_save"),
+    ],
 )
 def test_other_methods_are_refused_by_name(shared_server, tiny_model, tmp_path, change, named):
     reference.with_lora(tiny_model, tmp_path)

@@ -27,6 +27,10 @@ SAME_ROWS = {
     "spreadsheet.csv": (
         '\ufeffMy rows;;\r\n;;\r\nInstruction; Input ;OUTPUT\r\n"ba, ""de""";;"ki\r\nlo"\r\n;;\r\n"mu; é\u2028";;42\r\n'
     ).encode(),
+    "joined.csv": (
+        '\ufeff"prompt","output"\n"ba, ""de""","ki\nlo"\n\ufeff"prompt","output"\nmu; é\u2028,42\n'
+    ).encode(),
+    "titled like a column.csv": ("Conversations\n" + CSV).encode(),
     "tabs.tsv": 'prompt\tcompletion\n"ba, ""de"""\t"ki\nlo"\nmu; é\u2028\t42'.encode(),
 }
 BAD_ROWS = {
@@ -37,6 +41,7 @@ BAD_ROWS = {
     "e.jsonl": (CLEAN.decode().encode("utf-16"), "is UTF-16"),
     "f.csv": ((CSV + "a,,b,c\n").encode(), "line 5: Cell 4 has no column"),
     "g.csv": ((CSV + 'a,,"b\nc,,d\n').encode(), "line 5: A quote is opened and never closed"),
+    "g.tsv": (b'prompt\tcompletion\na\t"Go," she said\n', "line 2: A cell starts with a quote"),
     "h.csv": (b"prompt,completion\na,b\ncaf\xe9,c\n", "line 3: The text is not UTF-8"),
     "i.csv": (b"one,two\na,b\n", "No header was found"),
     "j.jsonl": (b"", "has no rows"),
@@ -75,6 +80,21 @@ def test_the_loss_covers_each_trained_turn_and_its_end(shared_server):
     assert parts(report, True) == ["d<|im_end|>", "h <|im_end|> i<|im_end|>"]
     assert parts(report, False)[0] == shared_server.post("/apply-template", messages=messages[:3])["prompt"]
     assert report["expected_s"] > 0 < report["memory_mib"]
+
+
+def test_nothing_beside_a_question_is_lost(shared_server):
+    row = {"question": "ba", "context": "de", "answer": "ki", "history": [["lo", "mu"]]}
+    wanted = {"messages": turns("lo", "mu", "ba\n\nde", "ki")}
+    assert shared_server.report([row])["sample"] == shared_server.report([wanted])["sample"]
+    assert parts(shared_server.report(b"text\nba, de\tki\n", name="one.csv"), True) == [", de\tki<|im_end|>"]
+
+
+def test_drop_oldest_keeps_all_that_fits(shared_server):
+    messages = turns(*(tiny.words(3, seed) for seed in range(40)))
+    for first in (2, 14, 24, 36, 38):
+        tail = shared_server.report([{"messages": messages[first:]}])
+        fitted = shared_server.report([{"messages": messages}], fit="drop_oldest", max_seq_len=tail["tokens"] + 1)
+        assert fitted["sample"] == tail["sample"]
 
 
 def test_a_template_that_rewrites_the_past_and_writes_bos(serve_template, tiny_model):

@@ -12,7 +12,7 @@ import families
 import reference
 import tiny
 import to_gguf
-from families import FAMILIES, TOWERS, VARIANTS
+from families import FAMILIES, TOWERS, VARIANTS, targets_of
 from harness import JOBS, refusal
 
 each_family = pytest.mark.parametrize("name", FAMILIES)
@@ -22,10 +22,6 @@ each_variant = pytest.mark.parametrize("name", FAMILIES | VARIANTS)
 @pytest.fixture(scope="module")
 def model_of(tmp_path_factory):
     return cache(lambda name: families.write(tmp_path_factory.mktemp("family") / "model", name))
-
-
-def targets_of(name):
-    return reference.TARGETS[:4] if (FAMILIES | VARIANTS)[name].get("num_experts") else reference.TARGETS
 
 
 def cached(reply):
@@ -119,7 +115,7 @@ def exported(server, name, folder):
 
 def check_job(serve, folder, tmp_path, *flags):
     server = serve(folder, "--quant", "f32", *flags)
-    job = server.train(tiny.chat_rows(8), epochs=6, learning_rate=3e-3, suffix="new")
+    job = server.train(tiny.chat_rows(8), epochs=10, learning_rate=3e-3, suffix="new")
     losses = [step["train_loss"] for step in server.steps(job)]
     assert losses[-1] < 0.85 * losses[0]
     model = peft.PeftModel.from_pretrained(reference.load(folder), exported(server, "new", tmp_path / "peft"))

@@ -107,6 +107,17 @@ def test_the_same_bits_however_a_turn_was_run(serve, tiny_model, kernels):
     assert totals["paused_for_pages"] > 0
 
 
+def test_turns_that_are_read_together_end_at_different_times(serve, tiny_model):
+    server = serve(tiny_model, "--slice-ms", 0)
+    prompts = [tiny.token_ids(5, seed) for seed in range(4)]
+    wanted = [server.answer(prompt, 1 + 5 * (i % 2), cache_prompt=False) for i, prompt in enumerate(prompts)]
+    with ThreadPoolExecutor(len(prompts)) as pool:
+        for _ in range(30):
+            given = pool.map(lambda i: server.answer(prompts[i], 1 + 5 * (i % 2), cache_prompt=False), range(4))
+            for ours, alone in zip(given, wanted, strict=True):
+                assert [token for token, _ in ours] == [token for token, _ in alone]
+
+
 def test_side_requests_do_not_evict_a_conversation(serve, tiny_model):
     server = serve(tiny_model, "-c", 2048, "--cache-mib", 2)
     server.complete(LONG[:2000])

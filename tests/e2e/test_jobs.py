@@ -184,3 +184,9 @@ def test_state_is_for_one_server_and_no_older_one(serve, giveway, tiny_model, tm
     database.execute("PRAGMA user_version = 2")
     database.close()
     assert "has format 2" in giveway("serve", tiny_model, "--port", 0, *state).stderr
+
+
+def test_files_can_be_deleted_while_they_are_listed(server):
+    for _ in range(5):
+        server.upload(tiny.chat_rows(1))
+    assert len([server.openai.files.delete(file.id) for file in server.openai.files.list(limit=2)]) == 5

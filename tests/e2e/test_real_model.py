@@ -8,7 +8,6 @@ from transformers import AutoTokenizer
 
 import reference
 from harness import ROOT
-from test_numerics import gradient_errors
 from test_text import TEXTS
 
 EXAMPLE = (ROOT / "examples" / "lighthouse.jsonl").read_bytes()
@@ -39,11 +38,13 @@ def test_logprobs_and_perplexity(serve, real_model, tokenizer):
     assert (torch.tensor(serve(real_model, "--quant", "f32").score(tokens)) - wanted).abs().max() < 0.01
     perplexity = torch.tensor(serve(real_model).score(tokens)).mean().neg().exp()
     assert abs(perplexity / wanted.mean().neg().exp() - 1) < 0.02
+    with_small_cache = torch.tensor(serve(real_model, "--cache-type", "q8_0").score(tokens)).mean().neg().exp()
+    assert abs(with_small_cache / perplexity - 1) < 0.01
 
 
 def test_every_gradient(probe, real_model, tokenizer, tmp_path):
     samples = [reference.sample(tokenizer, row) for row in ROWS[:2]]
-    assert max(gradient_errors(probe, real_model, tmp_path, "auto", "f32", samples)[1]) < 1e-3
+    assert max(reference.gradient_errors(probe, real_model, tmp_path, "auto", "f32", samples)[1]) < 1e-3
 
 
 def test_a_new_fact_in_little_memory(serve, real_model):

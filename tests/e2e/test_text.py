@@ -1,5 +1,7 @@
 """Tokens and rendered prompts, with Hugging Face as the oracle."""
 
+import json
+
 import pytest
 
 import tiny
@@ -82,3 +84,25 @@ def test_a_template_that_never_ends_is_stopped(serve_template, tiny_model, sourc
     server = serve_template(tiny_model, source)
     assert "template" in refusal(server.http.post("/v1/chat/completions", json={"messages": [USER]}))
     assert len(server.answer("ba")) == 8
+
+
+def test_echo_is_the_prompt_as_it_was_sent(serve, tmp_path):
+    folder = tiny.write_model(tmp_path / "model")
+    settings = folder / "tokenizer_config.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"add_bos_token": True}))
+    choice = serve(folder).complete("ba de", 0, echo=True)["choices"][0]
+    assert choice["text"] == "ba de"
+    assert choice["logprobs"]["text_offset"][:2] == [0, 0]
+
+
+def test_an_end_token_that_is_not_marked_special(serve, tmp_path):
+    folder = tiny.write_model(tmp_path / "model")
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    tokenizer["added_tokens"][2]["special"] = False
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    assert serve(folder).chat("ba", logit_bias={"2": 100}) == ""
+
+
+def test_every_generated_token_has_its_logprob(shared_server):
+    scores = shared_server.complete("ba", 3, logit_bias={"1": 100})["choices"][0]["logprobs"]
+    assert scores["tokens"] == ["<|im_start|>"] * 3

@@ -16,7 +16,8 @@ using enum Part::Kind;
 
 ReplyShape shape_of(CallFormat format, Thinking thinking = Thinking::kOff) {
   const Json tools = Json::parse(R"([
-    {"name": "f", "parameters": {"properties": {"s": {"type": "string"}, "n": {"type": "integer"}, "b": {}}}},
+    {"name": "f", "parameters": {"properties": {"s": {"type": "string"}, "n": {"type": "integer"}, "b": {},
+      "z": {"type": ["string", "null"]}, "y": {"anyOf": [{"type": "string"}, {"type": "null"}]}}}},
     {"type": "custom", "custom": {"name": "patch"}}])");
   return {.tools = read_tools(tools, "tools"), .format = format, .thinking = thinking};
 }
@@ -64,6 +65,10 @@ TEST(ReplyParser, XmlValuesTakeTheirSchemasTypes) {
             "<tool_call>\n<function=f>\n<parameter=s>\n12\n \"é\" <b>\n</parameter>\n<parameter=n>\n12\n</parameter>\n"
             "<parameter=b>\nTrue\n</parameter>\n</function>\n</tool_call>"),
       (Parts{{kCall, "f"}, {kArguments, R"({"s": "12\n \"é\" <b>", "n": 12, "b": true})"}}));
+  EXPECT_EQ(parse(shape_of(kXml),
+                  "<tool_call>\n<function=f>\n<parameter=z>\n12\n</parameter>\n<parameter=y>\nnull\n</parameter>\n"
+                  "</function>\n</tool_call>"),
+            (Parts{{kCall, "f"}, {kArguments, R"({"z": "12", "y": null})"}}));
 }
 
 TEST(ReplyParser, Llama3CallsOnlyToolsThatItHas) {

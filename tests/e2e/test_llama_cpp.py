@@ -1,0 +1,82 @@
+"""GGUF as llama.cpp reads it, and the vocabularies and templates in its source. `make test-peers` runs these."""
+
+import os
+
+import pytest
+
+import families
+import peers
+import reference
+import servers
+import tiny
+import to_gguf
+from agents import CHAT_TOOL
+
+pytestmark = pytest.mark.skipif("GIVEWAY_TEST_PEERS" not in os.environ, reason="It compiles llama.cpp.")
+
+
+@pytest.fixture(scope="module")
+def published():
+    return peers.llama_cpp().parents[1] / "vendor" / "llama.cpp" / "models"
+
+
+@pytest.mark.parametrize("name", families.FAMILIES)
+def test_greedy_tokens_are_llama_servers(serve, tmp_path, name):
+    folder = families.write(tmp_path / "model", name)
+    model, adapter = tmp_path / "model.gguf", tmp_path / "adapter.gguf"
+    to_gguf.convert(folder, model, "f32")
+    reference.with_lora(folder, tmp_path / "peft", target_modules=families.targets_of(name))
+    ours = serve(model, "--lora", f"a={tmp_path / 'peft'}")
+    adapter.write_bytes(ours.export("a"))
+    prompt = tiny.token_ids(100)
+    # Only ASCII, since llama-server refuses a reply that is not UTF-8.
+    pieces = [ours.post("/detokenize", tokens=[token])["content"] for token in range(tiny.VOCABULARY)]
+    banned = {str(token): -100 for token, piece in enumerate(pieces) if token < 3 or not piece.isascii()}
+    request = {"prompt": prompt, "max_tokens": 24, "temperature": 0, "logit_bias": banned}
+    texts = []
+    for fields, flags in (({}, []), ({"model": "a"}, ["--lora", str(adapter)])):
+        with servers.llama_server(peers.llama_cpp() / "llama-server", model, 2, flags) as peer:
+            texts.append(peer.post("/v1/completions", request)["choices"][0]["text"])
+        assert ours.post("/v1/completions", request | fields)["choices"][0]["text"] == texts[-1]
+    assert texts[0] != texts[1]
+
+
+@pytest.mark.parametrize("name", ["llama-bpe", "llama-spm", "qwen2", "qwen35"])
+def test_vocabularies(probe, published, name):
+    path = published / f"ggml-vocab-{name}.gguf"
+    texts = path.with_suffix(".gguf.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    wanted = [list(map(int, line.split())) for line in path.with_suffix(".gguf.out").read_text().split("\n")]
+    assert len(texts) > 40
+    assert [each["tokens"] for each in probe("tokens", path, input=texts)] == wanted[: len(texts)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "meta-llama-Llama-3.1-8B-Instruct",
+        "meta-llama-Llama-3.2-3B-Instruct",
+        "mistralai-Mistral-Nemo-Instruct-2407",
+        "Qwen-Qwen2.5-7B-Instruct",
+        "Qwen-Qwen3-0.6B",
+        "Qwen3-Coder",
+        "Qwen3.5-4B",
+        "google-gemma-2-2b-it",
+    ],
+)
+def test_templates(serve_template, tiny_model, tiny_tokenizer, published, name):
+    source = (published / "templates" / f"{name}.jinja").read_text()
+    server = serve_template(tiny_model, source)
+    messages = tiny.chat_row("ba", "be")["messages"] + [{"role": "user", "content": "bi"}]
+    wanted = tiny_tokenizer.apply_chat_template(
+        messages, chat_template=source, tokenize=False, add_generation_prompt=True
+    )
+    assert server.post("/apply-template", messages=messages)["prompt"] == wanted
+    assert server.train([{"messages": messages + [{"role": "assistant", "content": "bo"}]}])["trained_tokens"] > 0
+
+    fields = {"tools": [CHAT_TOOL], "max_tokens": 600, "reasoning_effort": "none", "seed": 1}
+    reply = server.post(
+        "/v1/chat/completions", messages=messages, tool_choice="required", parallel_tool_calls=False, **fields
+    )
+    message = reply["choices"][0]["message"]
+    result = {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": "sunny"}
+    assert "sunny" in server.post("/apply-template", messages=[*messages, message, result], **fields)["prompt"]
