@@ -27,7 +27,6 @@ say "clang-format, ruff and mypy"
 say "rustfmt and clippy"
 (cd rust && cargo fmt --check && cargo clippy -q --locked --all-targets --target-dir "$DEPS/cargo" -- -D warnings)
 
-# Most of clang-tidy's time goes to the libraries' headers, so it reads each target as one file.
 say "clang-tidy"
 cmake --build build --target bridge_build >/dev/null
 printf '%s\n' "${cpp[@]}" | grep '\.cpp$' | xargs -P "$(nproc)" -n 4 "$bin/clang-tidy" -p build --quiet

@@ -21,6 +21,8 @@ pub fn compile_template(source: &[u8]) -> Fallible<Box<Template>> {
         env.set_recursion_limit(RECURSION_LIMIT);
         env.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         env.add_filter("tojson", python_json::tojson);
+        // Here none would be iterable, and in Jinja it is not.
+        env.add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());
         env.add_function("raise_exception", |message: String| Err::<(), _>(invalid(message)));
         env.add_function("strftime_now", |format: &str| {
             jiff::fmt::strtime::format(format, &jiff::Zoned::now()).map_err(invalid)

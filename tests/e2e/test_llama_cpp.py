@@ -1,6 +1,7 @@
 """GGUF as llama.cpp reads it, and the vocabularies and templates in its source. `make test-peers` runs these."""
 
 import os
+import unicodedata
 
 import pytest
 
@@ -47,7 +48,9 @@ def test_vocabularies(probe, published, name):
     texts = path.with_suffix(".gguf.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
     wanted = [list(map(int, line.split())) for line in path.with_suffix(".gguf.out").read_text().split("\n")]
     assert len(texts) > 40
-    assert [each["tokens"] for each in probe("tokens", path, input=texts)] == wanted[: len(texts)]
+    for text, ours, theirs in zip(texts, probe("tokens", path, input=texts), wanted, strict=False):
+        # Qwen's own tokenizers compose accents first, as we do. llama.cpp does not.
+        assert (ours["tokens"] == theirs) == unicodedata.is_normalized("NFC", text), text
 
 
 @pytest.mark.parametrize(
