@@ -36,9 +36,17 @@ def llama_cpp() -> Path:
         subprocess.run([sys.executable, "-m", "pip", *download, f"llama-cpp-python=={LLAMA_CPP_PYTHON}"], check=True)
         with tarfile.open(f"{root}.tar.gz") as archive:
             archive.extractall(FOLDER, filter="data")
+        keep_amx_configuration(root / "vendor" / "llama.cpp")
         options = ["CMAKE_BUILD_TYPE=Release", "GGML_NATIVE=ON", "LLAMA_USE_PREBUILT_UI=OFF", "LLAMA_OPENSSL=OFF"]
         folders = ["-S", str(root / "vendor" / "llama.cpp"), "-B", str(root / "build")]
         configure = ["cmake", "-G", "Ninja", "--log-level=ERROR", *folders, *(f"-D{option}" for option in options)]
         subprocess.run(configure, check=True)
         subprocess.run(["cmake", "--build", str(root / "build"), "--target", *targets], check=True)
     return programs
+
+
+def keep_amx_configuration(source: Path) -> None:
+    """GCC 12 optimizes llama.cpp's configuration of AMX away, and it then crashes on the CPUs where it is fastest."""
+    path = source / "ggml" / "src" / "ggml-cpu" / "amx" / "mmq.cpp"
+    load = "_tile_loadconfig(&tc);"
+    path.write_text(path.read_text().replace(load, f'asm volatile("" : : "m"(tc)); {load}'))
