@@ -63,7 +63,7 @@ def head_size(config: Settings) -> int:
 
 def rope_settings(config: Settings) -> Settings:
     """transformers 5 keeps under `rope_parameters` what was `rope_theta` and `rope_scaling` before."""
-    given = config.get("rope_parameters") or {}
+    given: Settings = config.get("rope_parameters") or {}
     return {
         "rope_theta": config.get("rope_theta", 10000.0),
         **(config.get("rope_scaling") or {}),

@@ -43,7 +43,7 @@ mod ffi {
         type Matcher;
         fn index_vocabulary(bytes: &[u8], lengths: &[u32], end_tokens: &[u32]) -> Result<Box<Vocabulary>>;
         fn compile(self: &Vocabulary, lark: &[u8]) -> Result<Box<Matcher>>;
-        unsafe fn allowed<'a>(self: &'a mut Matcher) -> Result<&'a [u32]>;
+        fn allowed(self: &mut Matcher) -> Result<&[u32]>;
         fn accept(self: &mut Matcher, token: u32) -> Result<()>;
         fn copy(self: &Matcher) -> Box<Matcher>;
 

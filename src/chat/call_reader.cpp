@@ -64,7 +64,7 @@ class JsonCall : public CallReader {
   Step end_member(Parts& out) {
     if (key_ == R"("name")" && !named_) {
       const Json name = parsed_arguments(value_);
-      if (!value_.starts_with('"') || !name.is_string() || name == "") return Step::kNotACall;
+      if (!value_.starts_with('"') || !name.is_string() || name.get<std::string>().empty()) return Step::kNotACall;
       if (known_ && !find_tool(*known_, name.get<std::string>())) return Step::kNotACall;
       named_ = true;
       append(out, Part::kCall, name.get<std::string>());

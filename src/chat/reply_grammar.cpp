@@ -83,7 +83,7 @@ class Writer {
     for (const Tool& tool : shape_.tools) {
       if (shape_.only.empty() || std::ranges::count(shape_.only, tool.name) > 0) each.push_back(call_of(tool));
     }
-    const std::string call = rule(one_of(each));
+    std::string call = rule(one_of(each));
     const auto several = [&](const std::string& first, const std::string& between) {
       return shape_.may_call_again() ? fmt::format("{0} ({1} {0})*", first, between) : first;
     };

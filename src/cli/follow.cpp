@@ -26,7 +26,7 @@ class Follower {
   std::optional<Json> watch() {
     client::ProgressBar bar;
     for (const Interrupt interrupt; !interrupt.raised(); std::this_thread::sleep_for(kPollInterval)) {
-      const Json job = server_.get(job_path(id_));
+      Json job = server_.get(job_path(id_));
       for (const std::string& warning : new_warnings()) {
         bar.clear();
         print_note("warning: " + warning);
@@ -52,7 +52,7 @@ class Follower {
       if (text_at(event, "level") == "warn") warnings.insert(warnings.begin(), text_at(event, "message"));
       return true;
     });
-    if (newest) last_event_ = newest;
+    if (newest) last_event_ = std::move(newest);
     return warnings;
   }
 

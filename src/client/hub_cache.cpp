@@ -24,7 +24,7 @@ Path child(const Path& folder, const std::string& name) {
   return folder / name;
 }
 
-const Path& with_folder(const Path& path) {
+Path with_folder(const Path& path) {
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
   if (error) fail("Cannot create {}: {}. Set HF_HOME to another folder.", path.parent_path().string(), error.message());

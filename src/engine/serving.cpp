@@ -220,8 +220,9 @@ void Serving::decode(device::Lane& lane, bool undisturbed, sched::Outcome& outco
     if (turn.state == State::kDecoding) streams.push_back(&turn);
   }
   // Neighbours under one adapter read its weights once.
-  std::ranges::stable_sort(streams, {}, [](const Turn* turn) {
-    return turn->sequence.adapters.empty() ? 0 : turn->sequence.adapters.front().adapter->serial() + 1;
+  std::ranges::sort(streams, {}, [](const Turn* turn) {
+    return std::pair(turn->sequence.adapters.empty() ? 0 : turn->sequence.adapters.front().adapter->serial() + 1,
+                     turn->id);
   });
   std::vector<const infer::Sequence*> sequences;
   for (Turn* turn : streams) {

@@ -31,7 +31,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(tcp::socket socket, const Surroundings& surroundings)
       : shared_(surroundings), socket_(std::move(socket)), timer_(surroundings.network), chunk_(kBufferBytes, '\0') {
     error_code ignored;
-    socket_.set_option(tcp::no_delay(true), ignored);
+    std::ignore = socket_.set_option(tcp::no_delay(true), ignored);
     buffer_.reserve(kBufferBytes);
   }
 
@@ -222,7 +222,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (keep_open_) return read_request();
     // Closing with unread input would reset the connection, and the client might never see the answer.
     error_code ignored;
-    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    std::ignore = socket_.shutdown(tcp::socket::shutdown_send, ignored);
     close_after(kLinger);
     drain({}, 0);
   }
@@ -252,7 +252,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void close() {
     error_code ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
     timer_.cancel();
     if (on_leave_) std::exchange(on_leave_, nullptr)();
   }

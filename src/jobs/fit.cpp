@@ -60,7 +60,7 @@ void keep_tail(Example& example, int limit, bool paired) {
 
 }  // namespace
 
-Fitted Fitter::fit(Row row) const {
+Fitted Fitter::fit(const Row& row) const {
   Example example = tokenize(row);
   Fitted fitted{.full_tokens = longest(example)};
   if (fit_ == Fit::kSplit && fitted.full_tokens > limit_) {

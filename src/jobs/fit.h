@@ -30,7 +30,7 @@ class Fitter {
   Fitter(const chat::Prompter& prompter, int limit, Fit fit, bool parse_special = false)
       : prompter_(prompter), limit_(limit), fit_(fit), parse_special_(parse_special) {}
 
-  Fitted fit(Row row) const;
+  Fitted fit(const Row& row) const;
   /// A row's length with all the history that can be dropped gone.
   int least_tokens(Row row) const;
 

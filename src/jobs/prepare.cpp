@@ -58,12 +58,12 @@ Prepared prepare_file(const Workshop& workshop, const Settings& settings, const 
   const Fitter fitter(workshop.prompter, limit, direct.windows ? Fit::kSplit : settings.fit, direct.parse_special);
   Prepared file{Dataset(workshop.store.scratch()), filename_of(workshop, id)};
   read_rows(workshop.store.file_path(id), file.filename, [&](const Json& json, std::int64_t line) {
-    Row row = read_row(json, workshop.prompter.chat_template().has_value());
+    const Row row = read_row(json, workshop.prompter.chat_template().has_value());
     if (std::holds_alternative<Pair>(row) != dpo) {
       refuse("The row is {}a preference pair, and the job's method is {}.", dpo ? "not " : "",
              dpo ? "dpo" : "supervised");
     }
-    count_row(fitter.fit(std::move(row)), line, limit, dpo, file);
+    count_row(fitter.fit(row), line, limit, dpo, file);
     between();
     return true;
   });

@@ -35,7 +35,7 @@ Conversation opening(const Fields& row) {
   Conversation conversation{.variables = row.object("chat_template_kwargs").json()};
   if (const std::string system = optional_text(row, "system"); !system.empty())
     conversation.messages.push_back({"system", system});
-  if (const Json* tools = row.find("tools"); tools && *tools != "") {
+  if (const Json* tools = row.find("tools"); tools && !(tools->is_string() && tools->get<std::string>().empty())) {
     const Json list = tools->is_string() ? parse_json(tools->get<std::string>(), "'tools'") : *tools;
     if (!list.is_array()) row.reject("tools", "must be an array");
     conversation.tools = chat::read_tools(list, "tools");

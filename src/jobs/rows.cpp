@@ -38,7 +38,7 @@ void read_lines(LineReader& reader, std::int64_t& line, const RowSink& sink) {
 
 /// The parser drops each row once the sink has had it.
 void read_array(LineReader& reader, std::int64_t& line, const RowSink& sink) {
-  struct Enough {};
+  struct Enough : std::exception {};
   const auto on_event = [&](int depth, Json::parse_event_t event, Json& value) {
     if (depth > kMaxJsonDepth) refuse("The row is nested more than {} levels deep.", kMaxJsonDepth);
     if (depth != 1) return true;

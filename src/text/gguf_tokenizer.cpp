@@ -90,7 +90,7 @@ Tree merges_from_scores(const std::vector<std::string>& pieces, const std::vecto
   for (std::size_t id = 0; id < pieces.size(); ++id) {
     if (!std::isnan(scores[id])) order.push_back(id);
   }
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t id) { return scores[id]; });
+  std::ranges::sort(order, {}, [&](std::size_t id) { return std::pair(-scores[id], id); });
   Tree merges = Tree::array();
   for (const std::size_t id : order) {
     const std::string_view piece = pieces[id];

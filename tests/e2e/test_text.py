@@ -16,7 +16,8 @@ FEATURES = """{{ bos_token }}
 
   {% for call in message.tool_calls or [] %}<tool_call>{{ call.function | tojson(indent=2) }}{% endfor %}
 {% endfor %}
-{{ tools | tojson }} {{ none is iterable }} {{ tools is iterable }} {{ {'z': 1.0, 'a': none} | tojson }} {{ strftime_now('%Y') }}"""
+{{ none is iterable }} {{ tools is iterable }}
+{{ tools | tojson }} {{ {'z': 1.0, 'a': none} | tojson }} {{ strftime_now('%Y') }}"""
 
 
 def test_tokens_from_both_kinds_of_file(serve, tiny_model, tiny_gguf, tiny_tokenizer):

@@ -190,7 +190,7 @@ TEST(EachTurn, AnIdleServerTrainsAllTheTime) {
 
 TEST(EachTurn, TheShareShrinksAsQueuesGrow) {
   const auto total_time = [](bool training) {
-    std::mt19937 random(1);
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): both runs need the same arrivals.
     FakeEngine engine;
     if (training) engine.train(kTenth);
     double at = 0;

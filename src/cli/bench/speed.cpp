@@ -74,8 +74,8 @@ std::vector<Measure> measure(const std::vector<Target>& targets, const SpeedOpti
         if (const auto rate = decoding_rate(turns)) decoding[i].push_back(*rate);
       }
     }
-    if (test.reading) measures.push_back({*test.reading, reading});
-    if (test.decoding) measures.push_back({*test.decoding, decoding});
+    if (const auto name = test.reading) measures.push_back({*name, reading});
+    if (const auto name = test.decoding) measures.push_back({*name, decoding});
   }
   return measures;
 }

@@ -86,7 +86,7 @@ std::vector<TraceRow> parse_trace(std::string_view text, std::string_view name) 
   }
   if (rows.empty()) refuse("{} has no rows.", name);
 
-  std::ranges::stable_sort(rows, {}, &TraceRow::arrival);
+  std::ranges::sort(rows, {}, &TraceRow::arrival);
   const Seconds start = rows.front().arrival;
   for (TraceRow& row : rows) row.arrival -= start;
   return rows;
