@@ -1,6 +1,9 @@
 #include "device/lane.h"
 
 #include <ggml-cpu.h>
+#ifdef __x86_64__
+#include <pmmintrin.h>
+#endif
 
 #include "base/error.h"
 #include "device/device.h"
@@ -16,7 +19,23 @@ Function* cpu_function(const char* name) {
   return reinterpret_cast<Function*>(address);
 }
 
+/// While it lasts, this thread and those that it starts take denormal numbers as 0. A confident model's probabilities
+/// are full of them, and Intel's CPUs are tens of times slower on each.
+class FlushDenormals {
+#ifdef __x86_64__
+ public:
+  FlushDenormals() { _mm_setcsr(before_ | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON); }
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals() { _mm_setcsr(before_); }
+
+ private:
+  unsigned before_ = _mm_getcsr();
+#endif
+};
+
 ggml_threadpool* new_pool(int threads) {
+  [[maybe_unused]] const FlushDenormals flush;
   ggml_threadpool_params params = ggml_threadpool_params_default(threads);
   params.poll = 1;  // Long enough to span the gap between stages. The default spins for over 100 ms.
   return cpu_function<decltype(ggml_threadpool_new)>("ggml_threadpool_new")(&params);
@@ -42,6 +61,7 @@ Lane::Lane(int threads)
 }
 
 void Lane::compute(ggml_cgraph* graph) {
+  [[maybe_unused]] const FlushDenormals flush;
   const ggml_status status = ggml_backend_graph_compute(backend_.get(), graph);
   if (status != GGML_STATUS_SUCCESS) fail("The device failed: {}.", ggml_status_to_string(status));
 }
