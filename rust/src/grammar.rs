@@ -9,6 +9,7 @@ use std::thread;
 // llguidance recurses along a chain of references, so the stack that it needs grows with the grammar.
 const STACK_BASE: usize = 8 << 20;
 const STACK_PER_BYTE: usize = 2 << 10;
+const FEW_TOKENS: usize = 1024;
 
 pub struct Vocabulary(ParserFactory);
 
@@ -50,7 +51,8 @@ impl Matcher {
             let mut mask = self.inner.compute_mask_or_eos()?;
             // Text that the grammar forces is taken in its longest token. After a shorter one, such as the `[` of
             // `["`, the model is where no text that it knows has been, and starts the value with nonsense.
-            let forced = self.inner.compute_ff_bytes();
+            // Asking moves a matcher on, so a copy is asked, and only where few tokens are allowed.
+            let forced = if mask.num_set() < FEW_TOKENS { self.inner.clone().compute_ff_bytes() } else { Vec::new() };
             let mut starts = self.inner.tok_env()?.tok_trie().all_prefixes(&forced);
             starts.retain(|&token| mask.is_allowed(token));
             starts.pop();

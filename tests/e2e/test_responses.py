@@ -93,7 +93,7 @@ def test_the_tools_that_codex_sends(shared_server):
         "temperature": 2,
     }
     calls = {}
-    for seed in range(12):
+    for seed in range(40):  # The model draws which tool it calls.
         stream = checked_events(shared_server, ask | {"seed": seed})
         assert stream[-1]["type"] == "response.completed"
         calls[stream[-2]["item"]["type"]] = stream[-2]["item"]
