@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <vector>
 
@@ -82,7 +83,8 @@ class Records {
 struct Header {
   char delimiter;
   int records_above;
-  Cells columns;  ///< In lower case.
+  Cells columns;        ///< In lower case.
+  bool spaced = false;  ///< A space follows each delimiter, as people type lists.
 
   /// A lone word, such as "Conversations", may be a title.
   auto rank() const { return std::tuple(columns.size() > 1, -records_above, columns.size()); }
@@ -94,10 +96,12 @@ std::optional<Header> find_header(const Path& path, char delimiter, std::int64_t
   for (int above = 0; above <= kMostRecordsAboveHeader; ++above) {
     std::optional<Cells> cells = records.next();
     if (!cells) break;
+    const bool spaced =
+        std::all_of(cells->begin() + 1, cells->end(), [](const std::string& cell) { return cell.starts_with(' '); });
     Json keys = Json::object();
     for (std::string& cell : *cells) keys[cell = to_lower(trim(cell))] = "";
     if (!names_a_form(keys)) continue;
-    if (cells->size() > 1) return Header{delimiter, above, *cells};
+    if (cells->size() > 1) return Header{delimiter, above, *cells, spaced};
     if (!lone) lone = {kNoDelimiter, above, *cells};
   }
   return lone;
@@ -119,6 +123,14 @@ Header choose_header(const Path& path, std::int64_t& line) {
   line = trouble ? trouble->first : first_line;
   if (trouble) refuse("{}", trouble->second);
   refuse("No header was found. {}", kKnownForms);
+}
+
+void drop_spaces(Cells& cells) {
+  for (std::string& cell : std::span(cells).subspan(1)) {
+    if (cell.starts_with(" \""))
+      refuse("A space stands before a quote, so the quote would be text. Remove the spaces between cells.");
+    if (cell.starts_with(' ')) cell.erase(0, 1);
+  }
 }
 
 Json row_of(const Cells& columns, const Cells& cells) {
@@ -159,7 +171,8 @@ void read_table(const Path& path, std::int64_t& line, const RowSink& sink) {
     };
     return std::ranges::equal(cells, header.columns, {}, name);
   };
-  while (const std::optional<Cells> cells = records.next()) {
+  while (std::optional<Cells> cells = records.next()) {
+    if (header.spaced) drop_spaces(*cells);
     if (!repeats_header(*cells) && !sink(row_of(header.columns, *cells), line)) return;
   }
 }

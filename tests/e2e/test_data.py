@@ -42,6 +42,7 @@ BAD_ROWS = {
     "f.csv": ((CSV + "a,,b,c\n").encode(), "line 5: Cell 4 has no column"),
     "g.csv": ((CSV + 'a,,"b\nc,,d\n').encode(), "line 5: A quote is opened and never closed"),
     "g.tsv": (b'prompt\tcompletion\na\t"Go," she said\n', "line 2: A cell starts with a quote"),
+    "spaced.csv": (b'prompt, completion\na, b\nc, "d"\n', "line 3: A space stands before a quote"),
     "h.csv": (b"prompt,completion\na,b\ncaf\xe9,c\n", "line 3: The text is not UTF-8"),
     "i.csv": (b"one,two\na,b\n", "No header was found"),
     "j.jsonl": (b"", "has no rows"),
@@ -87,6 +88,10 @@ def test_nothing_beside_a_question_is_lost(shared_server):
     wanted = {"messages": turns("lo", "mu", "ba\n\nde", "ki")}
     assert shared_server.report([row])["sample"] == shared_server.report([wanted])["sample"]
     assert parts(shared_server.report(b"text\nba, de\tki\n", name="one.csv"), True) == [", de\tki<|im_end|>"]
+
+
+def test_spaces_after_the_commas(shared_server):
+    assert parts(shared_server.report(b"prompt, completion\nba, de\n", name="a.csv"), True) == ["de<|im_end|>"]
 
 
 def test_drop_oldest_keeps_all_that_fits(shared_server):
