@@ -95,13 +95,13 @@ void announce(const ServeOptions& flags, int port) {
   spdlog::info("Listening on {}", url);
   if (!flags.example) return;
   const std::string at = url == "http://127.0.0.1:8080" ? "" : " --url " + url;
-  print_line(
-      fmt::format("\nOpenAI clients can use {0}/v1. In another terminal, try:\n\n"
-                  "  build/giveway chat{1} --temperature 0 \"Who looks after the lighthouse on Marrow Island?\"\n"
-                  "  build/giveway train{1} {2} --name lighthouse --epochs 8\n"
-                  "  build/giveway chat{1} --temperature 0 --model lighthouse \"Who looks after the lighthouse on "
-                  "Marrow Island?\"\n",
-                  url, at, *flags.example));
+  fmt::print(stderr,
+             "\nOpenAI clients can use {0}/v1. In another terminal, try:\n\n"
+             "  build/giveway chat{1} --temperature 0 \"Who looks after the lighthouse on Marrow Island?\"\n"
+             "  build/giveway train{1} {2} --name lighthouse --epochs 8\n"
+             "  build/giveway chat{1} --temperature 0 --model lighthouse \"Who looks after the lighthouse on "
+             "Marrow Island?\"\n\n",
+             url, at, *flags.example);
 }
 
 }  // namespace

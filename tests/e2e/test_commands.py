@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import tiny
-from harness import jsonl
+from harness import jsonl, wait_for
 
 
 @pytest.fixture
@@ -81,3 +81,12 @@ def test_the_benchmarks_run(run, tmp_path):
     (tmp_path / "trace.csv").write_text("TIMESTAMP,ContextTokens,GeneratedTokens\n" + trace)
     assert "p95" in run("bench", "replay", tmp_path / "trace.csv", "--seconds", 1)
     assert "Reading" in run("bench", "speed", "--depth", 1000, "--repeats", 1)
+
+
+def test_what_to_try_next_has_a_line_for_each_command(serve, tiny_model):
+    server = serve(tiny_model, "--example", "rows.jsonl")
+    wait_for(lambda: "--model lighthouse" in server.log.read_text())
+    assert (
+        f"\n  build/giveway train --url {server.url} rows.jsonl --name lighthouse --epochs 8\n"
+        in server.log.read_text()
+    )
