@@ -19,9 +19,11 @@ Turn::Turn(TurnRequest request, int context)
   const auto prompt = std::span(sequence.tokens).first(prompt_tokens - 1);
   const auto first = std::ranges::find_first_of(prompt, end_tokens_);
   const auto last = std::find_first_of(prompt.rbegin(), prompt.rend(), end_tokens_.begin(), end_tokens_.end());
-  if (first == prompt.end()) sequence.branches = {prompt_tokens - 1};
-  if (first != prompt.end())
+  if (first == prompt.end()) {
+    sequence.branches = {prompt_tokens - 1};
+  } else {
     sequence.branches = {static_cast<int>(first - prompt.begin()) + 1, static_cast<int>(prompt.rend() - last)};
+  }
 }
 
 void Turn::take_logits(int position, std::span<float> logits) {

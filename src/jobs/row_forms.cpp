@@ -192,9 +192,8 @@ Row read_row(const Json& json, bool chats) {
     case Kind::kTurns:
       return from_turns(row, form->first);
     case Kind::kAlpaca:
-      return from_exchange(row, form->first, form->second);
     case Kind::kExchange:
-      if (chats) return from_exchange(row, form->first, form->second);
+      if (chats || form->kind == Kind::kAlpaca) return from_exchange(row, form->first, form->second);
       return Plain{required_text(row, form->first) + material(row, form->first), required_text(row, form->second)};
     case Kind::kText:
       break;

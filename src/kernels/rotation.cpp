@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/attention_stock.h"
+#include "kernels/input.h"
 
 namespace giveway::kernels {
 namespace {
@@ -59,7 +60,7 @@ Tensor* Rotation::stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads
                         std::span<const Segment> segments) const {
   ggml_context* context = graph.context();
   const auto prepared = [&](Tensor* x, Tensor* gain) {
-    return turn(graph, gain ? ggml_mul(context, ggml_rms_norm(context, x, heads.epsilon), gain) : x, segments, false);
+    return turn(graph, Input{x, gain, heads.epsilon}.tensor(graph, nullptr), segments, false);
   };
   stock::store_kv(graph, kv, prepared(keys_in(graph, heads, qkv), heads.key_gain),
                   graph.heads(qkv, qkv->ne[0] - heads.kv_width(), heads.dim, heads.kv_count), segments);
@@ -75,7 +76,7 @@ Tensor* Rotation::backward(Graph& graph, const QueryHeads& heads, Tensor* qkv, T
   Tensor* d_keys = turn(graph, graph.heads(gradients, heads.query_width(), heads.dim, heads.kv_count), segments, true);
   if (heads.query_gain) {
     const auto before_norm = [&](Tensor* dy, Tensor* gain, Tensor* x) {
-      return ggml_rms_norm_back(context, ggml_mul(context, dy, gain), ggml_cont(context, x), heads.epsilon);
+      return Input{ggml_cont(context, x), gain, heads.epsilon}.backward(graph, dy);
     };
     d_queries = before_norm(d_queries, heads.query_gain, queries_in(graph, heads, qkv));
     d_keys = before_norm(d_keys, heads.key_gain, keys_in(graph, heads, qkv));

@@ -60,18 +60,19 @@ std::optional<Json> Database::get(Table table, const std::string& id) const {
 }
 
 std::vector<Json> Database::list(Table table, const Query& query) const {
-  const std::vector<std::string> after =
-      run(fmt::format("SELECT counter FROM {} WHERE id = ?1 UNION ALL SELECT counter FROM removed WHERE id = ?1",
-                      name_of(table)),
-          {query.after});
-  if (query.after && after.empty()) {
-    throw Error(Fault::kInvalid, fmt::format("'after' is '{}', which is not in this list.", *query.after), "after");
+  std::string past = "TRUE";
+  if (query.after) {
+    const std::vector<std::string> found =
+        run(fmt::format("SELECT counter FROM {} WHERE id = ?1 UNION ALL SELECT counter FROM removed WHERE id = ?1",
+                        name_of(table)),
+            {query.after});
+    if (found.empty())
+      throw Error(Fault::kInvalid, fmt::format("'after' is '{}', which is not in this list.", *query.after), "after");
+    past = fmt::format("counter {} {}", query.newest_first ? "<" : ">", found.front());
   }
-  const std::string sql =
-      fmt::format("SELECT document FROM {} WHERE {} AND {} ORDER BY counter {} LIMIT {}", name_of(table),
-                  query.owner ? "owner = ?1" : "?1 IS NULL",
-                  after.empty() ? "TRUE" : fmt::format("counter {} {}", query.newest_first ? "<" : ">", after.front()),
-                  query.newest_first ? "DESC" : "ASC", query.limit.value_or(-1));
+  const std::string sql = fmt::format("SELECT document FROM {} WHERE {} AND {} ORDER BY counter {} LIMIT {}",
+                                      name_of(table), query.owner ? "owner = ?1" : "?1 IS NULL", past,
+                                      query.newest_first ? "DESC" : "ASC", query.limit.value_or(-1));
   std::vector<Json> documents;
   for (const std::string& text : run(sql, {query.owner})) documents.push_back(Json::parse(text));
   return documents;

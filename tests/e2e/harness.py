@@ -38,6 +38,10 @@ def jsonl(rows):
     return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
+def cached(reply):
+    return reply["usage"]["prompt_tokens_details"]["cached_tokens"]
+
+
 def refusal(response, status=400):
     """The message of an error in OpenAI's form."""
     assert response.status_code == status, response.text

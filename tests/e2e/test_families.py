@@ -13,7 +13,7 @@ import reference
 import tiny
 import to_gguf
 from families import FAMILIES, TOWERS, VARIANTS, targets_of
-from harness import JOBS, refusal
+from harness import JOBS, cached, refusal
 
 each_family = pytest.mark.parametrize("name", FAMILIES)
 each_variant = pytest.mark.parametrize("name", FAMILIES | VARIANTS)
@@ -22,10 +22,6 @@ each_variant = pytest.mark.parametrize("name", FAMILIES | VARIANTS)
 @pytest.fixture(scope="module")
 def model_of(tmp_path_factory):
     return cache(lambda name: families.write(tmp_path_factory.mktemp("family") / "model", name))
-
-
-def cached(reply):
-    return reply["usage"]["prompt_tokens_details"]["cached_tokens"]
 
 
 @each_variant

@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import tiny
-from harness import refusal, wait_for
+from harness import cached, refusal, wait_for
 
 LONG = tiny.token_ids(30_000)
 
@@ -30,10 +30,6 @@ def send(server, prompt, max_tokens=1, **fields):
 
 def wait_turns(server, condition):
     wait_for(lambda: condition(server.get("/v1/status")["turns"]))
-
-
-def cached(reply):
-    return reply["usage"]["prompt_tokens_details"]["cached_tokens"]
 
 
 def test_a_long_read_gives_way_again_and_again(serve, deep_model):
