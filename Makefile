@@ -1,13 +1,14 @@
 # A thin layer over CMake's presets. docs/building.md describes the targets.
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 PRESET ?= default
+DEVICE ?= $(if $(filter Darwin,$(shell uname)),metal,cuda)
 BUILD = $(if $(filter default,$(PRESET)),build,build-$(PRESET))
 # Expands to the folder of the Python environment's programs, which it makes if need be.
 PYTHON_BIN = $$(scripts/python-env.sh)
 
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: all configure run test lint format asan test-peers test-arm bench bench-kernels clean
+.PHONY: all configure run test lint format asan test-long test-peers test-arm test-vulkan build-cuda check-gpu bench bench-kernels clean
 
 all: configure
 	cmake --build $(BUILD) --target giveway
@@ -32,6 +33,22 @@ format:
 
 asan:
 	$(MAKE) test PRESET=asan PYTEST_FLAGS="--ignore tests/e2e/test_real_model.py $(PYTEST_FLAGS)"
+
+test-long:
+	$(MAKE) test PYTEST_FLAGS="-m long $(PYTEST_FLAGS)"
+
+test-vulkan:
+	GIVEWAY_TEST_DEVICE=vulkan scripts/with-gpu-tools.sh vulkan $(MAKE) test CMAKE_FLAGS=-DGIVEWAY_BACKENDS=vulkan \
+	  PYTEST_FLAGS="tests/e2e/test_devices.py -k gpu $(PYTEST_FLAGS)"
+
+build-cuda:
+	scripts/with-gpu-tools.sh cuda $(MAKE) CMAKE_FLAGS="-DGIVEWAY_BACKENDS=cuda -DGIVEWAY_CUDA_ARCH=80-virtual"
+
+check-gpu: WITH_TOOLS = $(if $(filter cuda,$(DEVICE)),scripts/with-gpu-tools.sh cuda)
+check-gpu:
+	GIVEWAY_TEST_DEVICE=$(DEVICE) $(WITH_TOOLS) $(MAKE) test CMAKE_FLAGS=-DGIVEWAY_BACKENDS=$(DEVICE) \
+	  PYTEST_FLAGS="tests/e2e/test_devices.py -k gpu -m '' $(PYTEST_FLAGS)"
+	$(WITH_TOOLS) $(MAKE) bench FLAGS="--only gpu --device $(DEVICE) $(FLAGS)"
 
 test-peers:
 	GIVEWAY_TEST_PEERS=1 $(MAKE) test PYTEST_FLAGS="tests/e2e/test_llama_cpp.py $(PYTEST_FLAGS)"

@@ -13,6 +13,7 @@ from typing import Any
 
 import accuracy
 import costs
+import devices
 import learning
 import models
 import training
@@ -151,8 +152,10 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "slicing": costs.slicing,
     "pacing": costs.pacing,
     "rows": costs.rows,
+    "workers": devices.workers,
 }
 PARTS_WITH_DATA: dict[str, Callable[[Bench], None]] = {"gsm8k": learning.gsm8k, "wikisql": learning.wikisql}
+ALL_PARTS = PARTS | PARTS_WITH_DATA | {"gpu": devices.gpu}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -160,7 +163,8 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--build", type=Path, default=Path("build"), help="holds giveway, probe and limits (default: %(default)s)")
     add("--ollama", type=Path, help="the program (default: install it from conda-forge)")
-    add("--only", choices=PARTS | PARTS_WITH_DATA, action="append", help="run only this part; repeatable")
+    add("--only", choices=ALL_PARTS, action="append", help="run only this part; repeatable")
+    add("--device", default="cuda", help="for the part gpu, which runs only if named (default: %(default)s)")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every side (default: %(default)s)")
     add("--repeats", type=int, default=3, help="of each timing (default: %(default)s)")
     add("--depth", type=int, default=4096, help="of speed's deep turn, or 0 for none (default: %(default)s)")
@@ -180,7 +184,7 @@ def main() -> None:
         raise SystemExit(f"error: The programs are not all in {args.build}. Run `make bench`, which builds them.")
     args.out.mkdir(parents=True, exist_ok=True)
     for part in args.only or [*PARTS, *(PARTS_WITH_DATA if args.data else [])]:
-        (PARTS | PARTS_WITH_DATA)[part](Bench(args))
+        ALL_PARTS[part](Bench(args))
     print(f"\nThe results are in {args.out}")
 
 

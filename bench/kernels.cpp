@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "device/device.h"
+#include "device/storage.h"
 #include "kernels/attention.h"
 #include "kernels/choice.h"
 #include "kernels/product.h"
@@ -14,7 +14,7 @@ namespace {
 
 void time_graph(benchmark::State& state, double operations, const std::function<void(Graph&)>& build) {
   device::Lane lane(1);
-  while (state.KeepRunning()) model::run_graph(lane, 512, build);
+  while (state.KeepRunning()) model::run_graph(lane, device::cpu(), 512, build);
   state.counters["operations"] = {operations, benchmark::Counter::kIsIterationInvariantRate};
 }
 

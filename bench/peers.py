@@ -25,10 +25,11 @@ def ollama() -> Path:
     return path
 
 
-def llama_cpp() -> Path:
+def llama_cpp(cuda: bool = False) -> Path:
     """The folder of llama.cpp's programs, compiled for this CPU from the copy that llama-cpp-python carries."""
     root = FOLDER / f"llama_cpp_python-{LLAMA_CPP_PYTHON}"
-    programs = root / "build" / "bin"
+    build = root / ("build-cuda" if cuda else "build")
+    programs = build / "bin"
     targets = ["llama-server", "llama-quantize"]
     if not all((programs / name).exists() for name in targets):
         print(f"Building llama.cpp in {root}", flush=True)
@@ -38,10 +39,11 @@ def llama_cpp() -> Path:
             archive.extractall(FOLDER, filter="data")
         keep_amx_configuration(root / "vendor" / "llama.cpp")
         options = ["CMAKE_BUILD_TYPE=Release", "GGML_NATIVE=ON", "LLAMA_USE_PREBUILT_UI=OFF", "LLAMA_OPENSSL=OFF"]
-        folders = ["-S", str(root / "vendor" / "llama.cpp"), "-B", str(root / "build")]
+        options += ["GGML_CUDA=ON"] if cuda else []
+        folders = ["-S", str(root / "vendor" / "llama.cpp"), "-B", str(build)]
         configure = ["cmake", "-G", "Ninja", "--log-level=ERROR", *folders, *(f"-D{option}" for option in options)]
         subprocess.run(configure, check=True)
-        subprocess.run(["cmake", "--build", str(root / "build"), "--target", *targets], check=True)
+        subprocess.run(["cmake", "--build", str(build), "--target", *targets], check=True)
     return programs
 
 

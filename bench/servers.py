@@ -41,7 +41,7 @@ def giveway(program: Path, model: Path, threads: int, flags: Sequence[str] = ())
     port = free_port()
     with tempfile.TemporaryDirectory() as state:
         command = [program, "serve", model, "--port", port, "--threads", threads, "--state-dir", state, *flags]
-        with running("giveway", command, port, os.environ) as server:
+        with running("giveway", command, port, {**os.environ, "GIVEWAY_DEVICE": "cpu"}) as server:
             yield server
 
 

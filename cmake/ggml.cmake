@@ -1,27 +1,80 @@
-# Provides ggml::ggml: an installed one, or one built by scripts/build-ggml.sh.
+# Provides ggml::ggml: an installed one, or one built by scripts/build-ggml.sh. The back ends of GPUs are libraries
+# beside the program, so it still starts on a machine that lacks their drivers.
 set(GGML_SOURCE "" CACHE PATH "A folder with the source of ggml, to build in place of a fetched one")
+set(GIVEWAY_BACKENDS auto CACHE STRING "Of cuda, metal and vulkan; or none; or auto, for the GPU that is here")
 
 if(GGML_SOURCE)
-  set(ggml_prefix "${PROJECT_BINARY_DIR}/ggml")
+  set(ggml_root "${PROJECT_BINARY_DIR}/ggml")
 else()
-  # It is built for this CPU, and a home folder may be shared between machines.
-  cmake_host_system_information(RESULT cpu QUERY PROCESSOR_DESCRIPTION)
-  if(EXISTS /proc/cpuinfo)
-    file(STRINGS /proc/cpuinfo cpu REGEX "^(flags|Features)" LIMIT_COUNT 1)
-  endif()
-  string(MD5 cpu "${cpu}")
-  string(SUBSTRING "${cpu}" 0 8 cpu)
-  set(ggml_prefix "${GIVEWAY_DEPS}/ggml-${cpu}")
-  find_package(ggml 1.1.1 QUIET CONFIG PATHS "${ggml_prefix}")
+  set(ggml_root "${GIVEWAY_DEPS}/ggml")
 endif()
 
-if(NOT ggml_FOUND)
-  if(NOT EXISTS "${ggml_prefix}/include/ggml.h")
+function(build_ggml prefix)
+  if(NOT EXISTS "${prefix}/include/ggml.h")
     execute_process(
       COMMAND "${CMAKE_COMMAND}" -E env "GGML_SOURCE=${GGML_SOURCE}"
-              "${PROJECT_SOURCE_DIR}/scripts/build-ggml.sh" "${ggml_prefix}"
+              "${PROJECT_SOURCE_DIR}/scripts/build-ggml.sh" "${prefix}" ${ARGN}
       COMMAND_ERROR_IS_FATAL ANY)
   endif()
-  unset(ggml_DIR CACHE)
-  find_package(ggml 1.1.1 REQUIRED CONFIG PATHS "${ggml_prefix}" NO_DEFAULT_PATH)
+endfunction()
+
+# It is built for this CPU, and a home folder may be shared between machines.
+cmake_host_system_information(RESULT cpu QUERY PROCESSOR_DESCRIPTION)
+if(EXISTS /proc/cpuinfo)
+  file(STRINGS /proc/cpuinfo cpu REGEX "^(flags|Features)" LIMIT_COUNT 1)
+endif()
+string(MD5 cpu "${cpu}")
+string(SUBSTRING "${cpu}" 0 8 cpu)
+set(ggml_prefix "${ggml_root}/cpu-${cpu}")
+
+# An earlier configuration may have found one that was built for another CPU.
+if(ggml_DIR MATCHES "^(${GIVEWAY_DEPS}|${PROJECT_BINARY_DIR})/")
+  foreach(name IN ITEMS ggml_DIR GGML_LIBRARY GGML_BASE_LIBRARY GGML_CPU_LIBRARY GGML_RPC_LIBRARY)
+    unset(${name} CACHE)
+  endforeach()
+endif()
+if(NOT GGML_SOURCE)
+  find_package(ggml 1.1.1 QUIET CONFIG)
+endif()
+if(ggml_FOUND)
+  return() # It has its own back ends.
+endif()
+build_ggml("${ggml_prefix}" -DGGML_RPC=ON -DGGML_RPC_RDMA=OFF -DGGML_METAL=OFF -DGGML_BLAS=OFF)
+find_package(ggml 1.1.1 REQUIRED CONFIG PATHS "${ggml_prefix}" NO_DEFAULT_PATH)
+
+set(backends ${GIVEWAY_BACKENDS})
+if(GIVEWAY_BACKENDS STREQUAL auto)
+  find_package(CUDAToolkit QUIET)
+  find_package(Vulkan 1.3.272 QUIET)
+  find_package(SPIRV-Headers QUIET CONFIG)
+  file(GLOB render_nodes /dev/dri/renderD*)
+  if(APPLE)
+    set(backends metal)
+  elseif(CUDAToolkit_NVCC_EXECUTABLE AND EXISTS /dev/nvidiactl)
+    set(backends cuda)
+  elseif(Vulkan_FOUND AND Vulkan_GLSLC_EXECUTABLE AND SPIRV-Headers_FOUND AND render_nodes)
+    set(backends vulkan)
+  endif()
+endif()
+list(REMOVE_ITEM backends auto none)
+
+set(cuda_flags -DGGML_CUDA=ON -DGGML_CUDA_GRAPHS=ON -DGGML_CUDA_NCCL=OFF -DGGML_CUDA_FA_QUANTS=f16-f16,q8_0-q8_0
+               -DCMAKE_INSTALL_RPATH_USE_LINK_PATH=ON)
+set(GIVEWAY_CUDA_ARCH native CACHE STRING "One of CMake's CUDA architectures, such as 90 or 80-virtual")
+list(APPEND cuda_flags -DCMAKE_CUDA_ARCHITECTURES=${GIVEWAY_CUDA_ARCH})
+set(metal_flags -DGGML_METAL=ON)
+set(vulkan_flags -DGGML_VULKAN=ON)
+foreach(backend IN ITEMS cuda metal vulkan)
+  set(library "libggml-${backend}.so")
+  file(REMOVE "${PROJECT_BINARY_DIR}/${library}")
+  if(backend IN_LIST backends)
+    string(REPLACE cuda "cuda-${GIVEWAY_CUDA_ARCH}" folder ${backend})
+    build_ggml("${ggml_root}/${folder}" -DGGML_BACKEND_DL=ON -DGGML_NATIVE=OFF -DGGML_CPU=OFF -DGGML_BLAS=OFF
+               ${${backend}_flags})
+    file(CREATE_LINK "${ggml_root}/${folder}/bin/${library}" "${PROJECT_BINARY_DIR}/${library}" SYMBOLIC)
+    list(REMOVE_ITEM backends ${backend})
+  endif()
+endforeach()
+if(backends)
+  message(FATAL_ERROR "GIVEWAY_BACKENDS has '${backends}'. It takes cuda, metal, vulkan, none or auto.")
 endif()

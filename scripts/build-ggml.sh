@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds ggml for this CPU and installs it in the folder $1. Later arguments go to CMake.
+# Builds ggml and installs it in the folder $1. Later arguments go to CMake.
 # The source is the folder $GGML_SOURCE, else the upstream release, else Debian's source package.
 source "$(dirname "$0")/common.sh"
 
@@ -38,9 +38,11 @@ if [ -z "$source_dir" ]; then
   tar -xf "$work/ggml.tar.gz" -C "$source_dir" --strip-components 1
 fi
 
+# shellcheck disable=SC2016
+origin=$([ "$(uname)" = Darwin ] && echo @loader_path || echo '$ORIGIN')
 say "Building ggml into $prefix"
 cmake -S "$source_dir" -B "$work/build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
-  -DCMAKE_INSTALL_PREFIX="$prefix" -DBUILD_SHARED_LIBS=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
+  -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_RPATH="$origin" -DBUILD_SHARED_LIBS=ON \
   -DGGML_OPENMP=OFF -DGGML_LLAMAFILE=ON -DGGML_CCACHE=OFF -DGGML_BUILD_TESTS=OFF -DGGML_BUILD_EXAMPLES=OFF "${@:2}"
 cmake --build "$work/build"
 cmake --install "$work/build" >/dev/null

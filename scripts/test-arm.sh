@@ -7,7 +7,7 @@ apt_install g++-aarch64-linux-gnu qemu-user
 ggml=$DEPS/ggml-aarch64
 [ -e "$ggml/include/ggml.h" ] || scripts/build-ggml.sh "$ggml" -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
   -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DGGML_NATIVE=OFF \
-  -DGGML_CPU_ARM_ARCH=armv8.2-a+dotprod
+  -DBUILD_SHARED_LIBS=OFF -DGGML_CPU_ARM_ARCH=armv8.2-a+dotprod
 
 say "Compiling for aarch64"
 out=build/aarch64

@@ -1,11 +1,14 @@
 // Shows the tests in Python what no route does.
 //
 //   probe tokens VOCABULARY.gguf < TEXTS.json
-//   probe gradients MODEL ADAPTER KERNELS QUANT OUT.safetensors < SAMPLES.json
+//   probe gradients MODEL ADAPTER KERNELS QUANT OUT.safetensors [DEVICE WORKERS LAYERS] < SAMPLES.json
 //   probe logits MODEL OUT.f32 < TOKENS.json
+#include <spdlog/spdlog.h>
+
 #include <iostream>
 
 #include "base/json.h"
+#include "device/workers.h"
 #include "formats/model_files.h"
 #include "infer/read.h"
 #include "kernels/choice.h"
@@ -46,10 +49,15 @@ Json logits(const Arguments& arguments, const Json& ids) {
 
 /// Cuts every stage into pieces of seven, so that their joins are under test too.
 Json gradients(const Arguments& arguments, const Json& samples) {
-  const model::Model model = model::load_model(formats::ModelFiles(arguments.at(2)),
-                                               {.quant = arguments.at(5) == "f32" ? GGML_TYPE_F32 : GGML_TYPE_Q8_0,
-                                                .set = kernels::choose_set(arguments.at(4)),
-                                                .threads = 2});
+  model::LoadOptions options{.quant = arguments.at(5) == "f32" ? GGML_TYPE_F32 : GGML_TYPE_Q8_0,
+                             .set = kernels::choose_set(arguments.at(4)),
+                             .threads = 2};
+  if (arguments.size() > 7) {
+    options.devices = device::connect_workers(Json::parse(arguments.at(8)));
+    std::ranges::copy(device::choose_gpus({arguments.at(7)}), std::back_inserter(options.devices));
+    options.device_layers = std::stoi(arguments.at(9));
+  }
+  const model::Model model = model::load_model(formats::ModelFiles(arguments.at(2)), options);
   device::Lane lane(2);
   const auto run = [&](model::Stages& stages, double) {
     while (!stages.done()) stages.advance(lane, std::min(7, stages.current().units - stages.cursor()));
@@ -73,6 +81,7 @@ int main(int argc, char** argv) {
   try {
     const giveway::Arguments arguments(argv, argv + argc);
     giveway::formats::capture_ggml_log();
+    spdlog::set_level(spdlog::level::off);  // It would go to stdout, with the result.
     const giveway::Json input = giveway::Json::parse(std::cin);
     const std::map<std::string, decltype(&giveway::tokens)> commands = {
         {"tokens", giveway::tokens}, {"logits", giveway::logits}, {"gradients", giveway::gradients}};

@@ -1,29 +1,10 @@
 #include "api/routes.h"
 #include "api/wire.h"
 #include "base/error.h"
-#include "base/strings.h"
+#include "base/scratch_folder.h"
 
 namespace giveway::api {
 namespace {
-
-/// A folder in the scratch space that goes away with this, so that a file in it can have a name that errors may show.
-class ScratchFolder {
- public:
-  explicit ScratchFolder(const store::Store& store) : path_(store.scratch() / random_id("")) {
-    std::filesystem::create_directory(path_);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  Path operator/(const char* name) const { return path_ / name; }
-
- private:
-  Path path_;
-};
 
 Json upload(const Context& context, const http::Request& request) {
   const jobs::Workshop& workshop = context.workshop;
@@ -37,7 +18,7 @@ Json upload(const Context& context, const http::Request& request) {
   const bool gguf = bytes.starts_with("GGUF");
   if (!gguf && !request.form.contains("config"))
     refuse("The file is not GGUF. For PEFT's safetensors, also send adapter_config.json as 'config'.");
-  const ScratchFolder folder(workshop.store);
+  const ScratchFolder folder(workshop.store.scratch());
   const Path path = folder / (gguf ? "adapter.gguf" : "adapter_model.safetensors");
   File::create(path).append(bytes);
   const formats::AdapterFile file = gguf ? formats::read_gguf_adapter(path, workshop.model.config.interleaved_head())

@@ -35,9 +35,13 @@ Json status_object(const Context& context) {
   const engine::Totals& totals = status.totals;
   Json turns = Json::array();
   for (const engine::TurnStatus& turn : status.turns) turns.push_back(turn_object(turn, now()));
+  Json devices = Json::array();
+  for (const auto& [device, layers] : context.workshop.model.layers_by_device())
+    devices.push_back({{"name", device->name}, {"layers", layers}});
   return {{"model", context.names.base()},
           {"version", GIVEWAY_VERSION},
           {"kernels", context.kernels},
+          {"devices", devices},
           {"threads", options.threads},
           {"uptime_s", std::round(Seconds(now() - context.started).count())},
           {"ctx_size", options.context},
@@ -73,6 +77,13 @@ Json status_object(const Context& context) {
 
 void add_status(http::Router& router, const Context& context) {
   router.add("GET", "/v1/status", json_route([&context](const http::Request&) { return status_object(context); }));
+  // sglang-router asks for both. With a model's path in them, it would fetch a tokenizer that it has no use for.
+  for (const char* path : {"/server_info", "/model_info"}) {
+    router.add(
+        "GET", path, json_route([&context](const http::Request&) -> Json {
+          return {{"served_model_name", context.names.base()}, {"version", GIVEWAY_VERSION}, {"is_generation", true}};
+        }));
+  }
 }
 
 }  // namespace giveway::api

@@ -1,5 +1,6 @@
 #include "cli/adapters.h"
 
+#include "base/scratch_folder.h"
 #include "cli/listing.h"
 #include "cli/output.h"
 #include "client/reply.h"
@@ -57,6 +58,25 @@ void load_adapter(const client::Server& server, const AdaptersOptions& options) 
   }
   confirm(server.upload(kAdaptersPath, std::move(form)), options,
           "Loaded. Try it with: giveway chat --model " + options.name);
+}
+
+void push_adapter(const client::Server& server, const AdaptersOptions& options) {
+  const ScratchFolder folder(std::filesystem::temp_directory_path());
+  const Path file = folder / "adapter.gguf";
+  server.download(adapter_path(options.name) + "/export", file);
+  int failures = 0;
+  for (const std::string& url : options.replicas) {
+    const client::Server replica = server.at(url);
+    try {
+      if (replica.url() == server.url()) continue;
+      confirm(replica.upload(kAdaptersPath, {{"name", options.name}, {"file", file}}), options,
+              fmt::format("{} has {}", replica.url(), options.name));
+    } catch (const Error& error) {
+      print_note(fmt::format("{}: {}", replica.url(), error.what()));
+      ++failures;
+    }
+  }
+  if (failures > 0) fail("{} of the {} servers did not take the adapter.", failures, options.replicas.size());
 }
 
 void delete_adapter(const client::Server& server, const AdaptersOptions& options) {

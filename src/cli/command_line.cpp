@@ -16,6 +16,7 @@
 #include "cli/serve_flags.h"
 #include "cli/status.h"
 #include "cli/train.h"
+#include "cli/worker.h"
 
 namespace giveway::cli {
 namespace {
@@ -159,6 +160,11 @@ void add_adapters(CLI::App& root) {
   load.add_option("NAME", options.name, "The name that it answers to")->required();
   load.add_option("PATH", options.path, "A .gguf file or a PEFT folder")->required();
   command.verb("delete", "Delete an adapter", delete_adapter).add_option("NAME", options.name, "Its name")->required();
+  CLI::App& push = command.verb("push", "Copy an adapter to other servers, such as replicas", push_adapter);
+  push.add_option("NAME", options.name, "Its name, here and there")->required();
+  push.add_option("URL", options.replicas, "The other servers. They get the same --api-key")
+      ->required()
+      ->delimiter(',');
   command.app().footer("Example:\n  giveway adapters load mine mine.gguf");
 }
 
@@ -176,6 +182,17 @@ void add_export(CLI::App& root) {
 void add_status(CLI::App& root) {
   const Command<StatusOptions> command(root, "status", "Show what a server is doing", show_status);
   add_json(command.app(), command.options().json);
+}
+
+void add_worker(CLI::App& root) {
+  CLI::App& app = *root.add_subcommand("worker", "Lend this machine's devices to a server elsewhere");
+  const auto options = std::make_shared<WorkerOptions>();
+  app.add_option("--host", options->host, "The IPv4 address to listen on")->capture_default_str();
+  app.add_option("--port", options->port, "The port")->check(CLI::Range(1, 65535))->capture_default_str();
+  app.add_option("--device", options->devices, "As for serve. Without a GPU it lends the CPU")->delimiter(',');
+  app.add_option("-t,--threads", options->threads, "By default the physical cores")->check(CLI::Range(1, 512));
+  app.footer("Example:\n  giveway worker --port 50052\n  giveway serve MODEL --rpc 127.0.0.1:50052");
+  app.callback([options] { worker(*options); });
 }
 
 void add_seed_and_json(CLI::App& app, bench::CommonOptions& options) {
@@ -280,6 +297,7 @@ void dispatch(int argc, const char* const* argv) {
   add_export(app);
   add_status(app);
   add_bench(app);
+  add_worker(app);
   app.footer(kExamples);
   try {
     app.parse(arguments_for_parser(argc, argv));

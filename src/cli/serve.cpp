@@ -1,18 +1,18 @@
 #include "cli/serve.h"
 
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include <csignal>
 #include <cstdlib>
 
 #include "api/service.h"
 #include "base/error.h"
+#include "cli/log.h"
 #include "cli/output.h"
 #include "cli/percent.h"
 #include "cli/sizing.h"
 #include "client/hub.h"
 #include "device/machine.h"
+#include "device/workers.h"
 #include "formats/model_files.h"
 #include "http/server.h"
 #include "kernels/choice.h"
@@ -32,6 +32,19 @@ ggml_type quant_named(const std::string& name) {
     if (name == ggml_type_name(type)) return type;
   }
   return GGML_TYPE_Q8_0;
+}
+
+std::optional<int> gpu_layers(const std::string& flag) {
+  if (flag == "auto" || flag.starts_with('-')) return std::nullopt;
+  return flag == "all" ? model::kMostLayers : std::stoi(flag);
+}
+
+/// The workers' come first, so that the head is on a GPU of this machine if it has one.
+device::Devices devices_of(const ServeOptions& flags) {
+  const device::Devices gpus = device::choose_gpus(flags.devices);
+  device::Devices devices = device::connect_workers(flags.workers);
+  devices.insert(devices.end(), gpus.begin(), gpus.end());
+  return devices;
 }
 
 Loaded load(const ServeOptions& flags, model::LoadOptions options) {
@@ -107,19 +120,20 @@ void announce(const ServeOptions& flags, int port) {
 }  // namespace
 
 void serve(const ServeOptions& flags) {
-  spdlog::set_default_logger(spdlog::stderr_color_mt("giveway"));
-  spdlog::set_pattern("%T %^%l%$: %v");
-  formats::capture_ggml_log();
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);  // A write past a quota then fails its job, not the process.
+  start_log();
   const sched::Pacing pacing{.ppm = parse_percent_ppm("--max-slowdown", flags.max_slowdown)};
   if (flags.api_key && flags.api_key->empty()) refuse("--api-key is empty.");
   const kernels::KernelSet* set = kernels::choose_set(flags.kernels);
   const int threads = flags.threads.value_or(device::default_threads());
   http::Server server(flags.host, flags.port);
 
-  const auto [prompter, model] = load(flags, {.quant = quant_named(flags.quant), .set = set, .threads = threads});
-  const engine::Options options = engine_options(flags, model, threads, device::memory_bytes());
+  const auto [prompter, model] = load(flags, {.quant = quant_named(flags.quant),
+                                              .set = set,
+                                              .threads = threads,
+                                              .devices = devices_of(flags),
+                                              .device_layers = gpu_layers(flags.gpu_layers)});
+  const Memory memory = memory_for(model);
+  const engine::Options options = engine_options(flags, model, threads, memory.cache);
   const Path state = state_folder(flags) / model.fingerprint;
   store::Store store(state);
   jobs::Adapters adapters(model, store);
@@ -128,15 +142,24 @@ void serve(const ServeOptions& flags) {
   const api::Names names(model.name, flags.aliases, adapters);
   spdlog::info("{}: {} MiB of weights, {} threads, turns of up to {} tokens", model.name, model.storage.bytes() >> 20,
                threads, options.context);
-  spdlog::info("Kernels: {} for {:.0f}% of the weights, {} for attention, {} for LoRA",
-               kernels::name_of(model.tuned_share > 0 ? set : nullptr),
-               model.tuned_share > 0 ? 100 * model.tuned_share : 100, kernels::name_of(model.attention_set),
-               kernels::name_of(model.lora_set));
+  for (const auto& [device, layers] : model.layers_by_device()) {
+    if (!model.all_on_cpu())
+      spdlog::info("{}: {} layers, {} MiB", device->name, layers, model.storage.bytes_on(*device) >> 20);
+  }
+  if (model.device(0).is_cpu())
+    spdlog::info("Kernels: {} for {:.0f}% of the weights, {} for attention, {} for LoRA",
+                 kernels::name_of(model.tuned_share > 0 ? set : nullptr),
+                 model.tuned_share > 0 ? 100 * model.tuned_share : 100, kernels::name_of(model.attention_set),
+                 kernels::name_of(model.lora_set));
   spdlog::info("Jobs and adapters are kept in {}", state.string());
 
   engine::Engine engine(model, options);
+  const device::WorkerLoss loss([&](const std::string& message) {
+    engine.abandon(message);
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));  // For the errors to reach their clients.
+  });
   const jobs::Workshop workshop{model,  prompter,           engine,
-                                store,  adapters,           training_memory(flags, model, device::memory_bytes()),
+                                store,  adapters,           training_memory(flags, model, memory.training),
                                 pacing, train_folder(flags)};
   jobs::Queue queue(workshop);
   const api::Context context{workshop, queue, names, slots, kernels::name_of(set)};

@@ -15,6 +15,9 @@ struct ServeOptions {
   std::vector<std::string> allowed_origins;
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> aliases;
+  std::vector<std::string> devices = {"auto"};
+  std::vector<std::string> workers;
+  std::string gpu_layers = "auto";
   std::optional<int> threads;
   int context = 0;  ///< 0 is the model's own, as far as memory allows.
   int parallel = 8;

@@ -33,6 +33,8 @@ void add_flags(CLI::App& app, ServeOptions& options) {
   add_list("--allow-origin", options.allowed_origins, "A web origin that may call; repeatable");
   add_list("--allow-host", options.allowed_hosts, "A host name to answer to, beside localhost; repeatable");
   add_list("--alias", options.aliases, "PATTERN[=ADAPTER]: another name for a model; repeatable. '*' is any name");
+  add_list("--device", options.devices, "auto, cpu, a back end (cuda, metal, vulkan) or GPUs (CUDA0,CUDA1)");
+  add_list("--rpc", options.workers, "HOST:PORT of each `giveway worker` that takes layers");
   add("-t,--threads", options.threads, "By default the physical cores")->check(CLI::Range(1, 512));
   add("-c,--ctx-size", options.context, "The longest turn (the model's own, as far as memory allows)")
       ->check(CLI::Range(0, 1 << 24));
@@ -70,7 +72,11 @@ void add_llama_server_flags(CLI::App& app, ServeOptions& options) {
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
       ->envname("GIVEWAY_CACHE_TYPE")
       ->group(group);
-  app.add_option("--n-gpu-layers", "-ngl. No effect: the model runs on the CPU")->group(group);
+  app.add_option("--n-gpu-layers", options.gpu_layers,
+                 "-ngl. Layers on GPUs and workers: a number, all, or auto (all that fit)")
+      ->check(CLI::IsMember({"auto", "all"}) | CLI::Range(-(1 << 30), 1 << 30))
+      ->envname("GIVEWAY_N_GPU_LAYERS")
+      ->group(group);
   app.add_option("--flash-attn", "-fa. No effect: attention is always tiled")->expected(0, 1)->group(group);
   app.add_flag("--jinja")->description("No effect: templates are always Jinja")->group(group);
 }

@@ -17,6 +17,17 @@ constexpr std::size_t kComfortableTraining = std::size_t{640} << 20;
 
 }  // namespace
 
+Memory memory_for(const model::Model& model) {
+  Memory memory{SIZE_MAX, SIZE_MAX};
+  for (const auto& [device, layers] : model.layers_by_device()) {
+    const std::size_t scaled = device->free_bytes() / layers * model.config.layers;
+    // The CPU's figure is all of the machine's memory. Another device's is what its weights have left.
+    memory.cache = std::min(memory.cache, device->is_cpu() ? scaled / 4 : scaled / 5 * 2);
+    memory.training = std::min(memory.training, device->is_cpu() ? scaled / 2 : scaled / 5 * 2);
+  }
+  return memory;
+}
+
 engine::Options engine_options(const ServeOptions& flags, const model::Model& model, int threads, std::size_t memory) {
   const model::Config& config = model.config;
   if (flags.context > config.context)
@@ -30,9 +41,11 @@ engine::Options engine_options(const ServeOptions& flags, const model::Model& mo
   const auto state_bytes =
       static_cast<double>(engine::states_for(flags.parallel) * model.state_floats() * sizeof(float));
   const double room =
-      std::max(0.0, (flags.cache_mib ? *flags.cache_mib * kMiB : static_cast<double>(memory) / 4) - state_bytes);
+      std::max(0.0, (flags.cache_mib ? *flags.cache_mib * kMiB : static_cast<double>(memory)) - state_bytes);
+  const bool overlaps = std::ranges::all_of(model.devices, &device::Device::overlaps_lanes);
+  if (!overlaps && flags.train_threads > 0) refuse("The side lane (--train-threads) runs only on the CPU and on CUDA.");
   engine::Options options{.threads = threads,
-                          .side_threads = flags.train_threads.value_or(threads / 2),
+                          .side_threads = flags.train_threads.value_or(overlaps ? threads / 2 : 0),
                           .context = flags.context > 0 ? flags.context : config.context,
                           .pages = static_cast<int>(std::min(room / page_bytes, 1e7)),
                           .cache_type = type,
@@ -60,7 +73,7 @@ engine::Options engine_options(const ServeOptions& flags, const model::Model& mo
 train::MemoryBudget training_memory(const ServeOptions& flags, const model::Model& model, std::size_t memory) {
   if (flags.train_mib)
     return {static_cast<std::size_t>(*flags.train_mib) << 20, static_cast<std::size_t>(*flags.train_mib) << 20};
-  return {memory / 2, std::max(kComfortableTraining, model.storage.bytes())};
+  return {memory, std::max(kComfortableTraining, model.storage.bytes())};
 }
 
 }  // namespace giveway::cli

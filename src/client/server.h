@@ -24,6 +24,9 @@ class Server {
 
   const std::string& url() const { return url_; }
 
+  /// Another server, with this one's key.
+  Server at(const std::string& url) const { return Server({url, api_key_}); }
+
   Json get(const std::string& path) const;
   Json post(const std::string& path, const Json& body = Json::object()) const;
   Json remove(const std::string& path) const;

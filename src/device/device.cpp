@@ -1,53 +1,106 @@
 #include "device/device.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
+#include <fmt/format.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <deque>
 
 #include "base/error.h"
+#include "device/machine.h"
 
 namespace giveway::device {
 namespace {
 
-void advise([[maybe_unused]] ggml_backend_buffer_t buffer, [[maybe_unused]] Storage::Use use) {
-#ifdef MADV_HUGEPAGE
-  auto* base = static_cast<char*>(ggml_backend_buffer_get_base(buffer));
-  const std::size_t into_page = reinterpret_cast<std::uintptr_t>(base) % static_cast<std::size_t>(getpagesize());
-  madvise(base - into_page, ggml_backend_buffer_get_size(buffer),
-          use == Storage::Use::kWhole ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-#endif
+std::deque<Device>& enrolled() {
+  static std::deque<Device> devices = [] {
+    // ggml's own search takes in the working folder, so it is only for an installed ggml, whose CPU is elsewhere.
+    ggml_backend_load_all_from_path(program_folder().c_str());
+    if (!ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)) ggml_backend_load_all();
+    ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+    if (!cpu) fail("ggml has no CPU back end here. Install its CPU libraries beside it.");
+    return std::deque<Device>{{cpu, "CPU", 0}};
+  }();
+  return devices;
+}
+
+const char* backend_of(ggml_backend_dev_t handle) {
+  const char* name = ggml_backend_reg_name(ggml_backend_dev_backend_reg(handle));
+  return std::string_view(name) == "MTL" ? "Metal" : name;
+}
+
+/// In ggml's order, which has a maker's own back end before Vulkan.
+std::vector<ggml_backend_dev_t> all_gpus() {
+  enrolled();
+  std::vector<ggml_backend_dev_t> gpus;
+  for (std::size_t i = 0; i < ggml_backend_dev_count(); ++i) {
+    const auto type = ggml_backend_dev_type(ggml_backend_dev_get(i));
+    if (type == GGML_BACKEND_DEVICE_TYPE_GPU || type == GGML_BACKEND_DEVICE_TYPE_IGPU)
+      gpus.push_back(ggml_backend_dev_get(i));
+  }
+  return gpus;
+}
+
+bool same(const std::string& name, const char* other) { return strcasecmp(name.c_str(), other) == 0; }
+
+std::vector<ggml_backend_dev_t> gpus_called(const std::string& name) {
+  std::vector<ggml_backend_dev_t> gpus = all_gpus();
+  if (same(name, "cpu") || same(name, "none")) return {};
+  if (same(name, "auto")) {
+    // A GPU within the CPU has the same memory, and none of the tuned kernels.
+    std::erase_if(gpus, [](auto* gpu) { return ggml_backend_dev_type(gpu) != GGML_BACKEND_DEVICE_TYPE_GPU; });
+    const std::string best = gpus.empty() ? "" : backend_of(gpus.front());
+    std::erase_if(gpus, [&](auto* gpu) { return backend_of(gpu) != best; });
+    return gpus;
+  }
+  std::string known = "auto, cpu";
+  for (auto* gpu : gpus)
+    known += fmt::format(", {} ({})", ggml_backend_dev_name(gpu), ggml_backend_dev_description(gpu));
+  std::erase_if(gpus,
+                [&](auto* gpu) { return !same(name, ggml_backend_dev_name(gpu)) && !same(name, backend_of(gpu)); });
+  if (gpus.empty()) refuse("There is no device called '{}'. This build, on this machine, has: {}.", name, known);
+  return gpus;
 }
 
 }  // namespace
 
-ggml_backend_dev_t cpu() {
-  static ggml_backend_dev_t device = [] {
-    // A ggml that is linked in has registered itself. A packaged one keeps its back ends in loadable libraries.
-    if (ggml_backend_reg_count() == 0) ggml_backend_load_all();
-    return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
-  }();
-  if (!device) fail("ggml has no CPU back end here. Install its CPU libraries beside it.");
+std::size_t Device::free_bytes() const {
+  if (is_cpu()) return memory_bytes();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  ggml_backend_dev_memory(handle, &free, &total);
+  return free;
+}
+
+bool Device::overlaps_lanes() const { return is_cpu() || same(backend_of(handle), "CUDA"); }
+
+const Device& cpu() {
+  static const Device& device = enrolled().front();
   return device;
 }
 
-Storage::Storage(std::size_t max_tensors)
-    : context_(ggml_init({.mem_size = (max_tensors + 1) * ggml_tensor_overhead(), .no_alloc = true})) {}
-
-ggml_tensor* Storage::add(ggml_type type, std::int64_t ne0, std::int64_t ne1, std::int64_t ne2) {
-  ggml_tensor* tensor = ggml_new_tensor_3d(context_.get(), type, ne0, ne1, ne2);
-  bytes_ += ggml_nbytes(tensor);
-  return tensor;
+Devices choose_gpus(const std::vector<std::string>& names) {
+  Devices chosen;
+  for (const std::string& name : names) {
+    for (ggml_backend_dev_t gpu : gpus_called(name)) {
+      if (std::ranges::count(chosen, gpu, &Device::handle) == 0)
+        chosen.push_back(&enrol(gpu, ggml_backend_dev_name(gpu), false));
+    }
+  }
+  return chosen;
 }
 
-ggml_tensor* Storage::add_view(ggml_tensor* whole, std::int64_t first, std::int64_t ne0, std::int64_t ne1) const {
-  return ggml_view_2d(context_.get(), whole, ne0, ne1, ne0 * sizeof(float), first * sizeof(float));
+const Device& enrol(ggml_backend_dev_t handle, std::string name, bool remote) {
+  return enrolled().emplace_back(Device{handle, std::move(name), static_cast<int>(enrolled().size()), remote});
 }
 
-void Storage::allocate(std::string_view what, Use use) {
-  buffer_.reset(ggml_backend_alloc_ctx_tensors_from_buft(context_.get(), ggml_backend_dev_buffer_type(cpu())));
-  if (!buffer_) fail("There is not enough memory for {}: {} MiB.", what, bytes_ >> 20);
-  advise(buffer_.get(), use);
+void* address_of(const char* backend, const char* function) {
+  cpu();
+  ggml_backend_reg_t registry = ggml_backend_reg_by_name(backend);
+  if (!registry) refuse("This ggml was built without its {} back end.", backend);
+  void* address = ggml_backend_reg_get_proc_address(registry, function);
+  if (!address) fail("This ggml lacks {}. Giveway needs ggml 1.1.1 or a later 1.x.", function);
+  return address;
 }
-
-void Storage::zero() const { ggml_backend_buffer_clear(buffer_.get(), 0); }
 
 }  // namespace giveway::device

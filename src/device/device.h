@@ -1,39 +1,38 @@
 #pragma once
 
 #include <ggml-backend.h>
-#include <ggml-cpp.h>
 
-#include <cstdint>
-#include <string_view>
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace giveway::device {
 
-/// The CPU, through ggml's registry. The first call loads the back ends.
-ggml_backend_dev_t cpu();
+/// The CPU, a GPU, or one that a worker lends. It lasts as long as the process, and any thread may use it.
+struct Device {
+  ggml_backend_dev_t handle;
+  std::string name;
+  int index;  ///< Small, and its own. The CPU has 0.
+  bool remote = false;
 
-/// A group of tensors in one allocation on the device. Its memory becomes resident only as it is written.
-class Storage {
- public:
-  enum class Use : std::uint8_t {
-    kWhole,   ///< All of it is used, so huge pages cost nothing and save address translations.
-    kSparse,  ///< Huge pages would make most of it resident at the first touch.
-  };
-
-  explicit Storage(std::size_t max_tensors);
-
-  ggml_tensor* add(ggml_type type, std::int64_t ne0, std::int64_t ne1 = 1, std::int64_t ne2 = 1);
-  /// A matrix within the f32 tensor `whole`, from its element `first` on.
-  ggml_tensor* add_view(ggml_tensor* whole, std::int64_t first, std::int64_t ne0, std::int64_t ne1) const;
-  /// Gives every added tensor its memory, or fails with a message that names `what`.
-  void allocate(std::string_view what, Use use = Use::kWhole);
-  void zero() const;
-  /// What allocate() takes.
-  std::size_t bytes() const { return bytes_; }
-
- private:
-  ggml_context_ptr context_;
-  ggml_backend_buffer_ptr buffer_;
-  std::size_t bytes_ = 0;
+  bool is_cpu() const { return index == 0; }
+  std::size_t free_bytes() const;
+  /// Whether two lanes run on it at once: each has its own cores, or its own stream.
+  bool overlaps_lanes() const;
 };
+
+using Devices = std::vector<const Device*>;
+
+/// Through ggml's registry. The first call loads the back ends.
+const Device& cpu();
+
+/// The GPUs that `names` ask for, each a device or a back end. "auto" takes the GPUs of the best back end.
+Devices choose_gpus(const std::vector<std::string>& names);
+
+/// Gives a device of ggml's its index. Only at the start, on one thread.
+const Device& enrol(ggml_backend_dev_t handle, std::string name, bool remote);
+
+/// A function of a back end, which may be a library that was loaded at run time.
+void* address_of(const char* backend, const char* function);
 
 }  // namespace giveway::device

@@ -1,38 +1,21 @@
 #include "device/lane.h"
 
 #include <ggml-cpu.h>
-#ifdef __x86_64__
-#include <pmmintrin.h>
-#endif
+
+#include <algorithm>
+#include <span>
 
 #include "base/error.h"
-#include "device/device.h"
+#include "device/denormals.h"
+#include "device/detour.h"
 
 namespace giveway::device {
 namespace {
 
-/// A function of the CPU back end, which may be a library that was loaded at run time.
 template <typename Function>
 Function* cpu_function(const char* name) {
-  void* address = ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(cpu()), name);
-  if (!address) fail("This ggml lacks {}. Giveway needs ggml 1.1.1 or a later 1.x.", name);
-  return reinterpret_cast<Function*>(address);
+  return reinterpret_cast<Function*>(address_of("CPU", name));
 }
-
-/// While it lasts, this thread and those that it starts take denormal numbers as 0. A confident model's probabilities
-/// are full of them, and Intel's CPUs are tens of times slower on each.
-class FlushDenormals {
-#ifdef __x86_64__
- public:
-  FlushDenormals() { _mm_setcsr(before_ | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON); }
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals() { _mm_setcsr(before_); }
-
- private:
-  unsigned before_ = _mm_getcsr();
-#endif
-};
 
 ggml_threadpool* new_pool(int threads) {
   [[maybe_unused]] const FlushDenormals flush;
@@ -41,29 +24,73 @@ ggml_threadpool* new_pool(int threads) {
   return cpu_function<decltype(ggml_threadpool_new)>("ggml_threadpool_new")(&params);
 }
 
+/// A graph of some nodes alone, without their ancestors.
+class Nodes {
+ public:
+  explicit Nodes(std::span<ggml_tensor* const> nodes)
+      : context_(ggml_init({.mem_size = ggml_graph_overhead_custom(nodes.size(), false), .no_alloc = true})),
+        graph_(ggml_new_graph_custom(context_.get(), nodes.size(), false)) {
+    for (ggml_tensor* node : nodes) ggml_graph_add_node(graph_, node);
+  }
+  ggml_cgraph* graph() const { return graph_; }
+
+ private:
+  ggml_context_ptr context_;
+  ggml_cgraph* graph_;
+};
+
 }  // namespace
 
-Scratch::Scratch() : allocator_(ggml_gallocr_new(ggml_backend_dev_buffer_type(cpu()))) {}
+Scratch::Scratch(const Device& device)
+    : device_(&device), allocator_(ggml_gallocr_new(ggml_backend_dev_buffer_type(device.handle))) {}
 
 void Scratch::allocate(ggml_cgraph* graph) {
   // Left alone, the allocator reuses its last plan for any graph with as many nodes.
   if (!ggml_gallocr_reserve(allocator_.get(), graph) || !ggml_gallocr_alloc_graph(allocator_.get(), graph)) {
-    fail("There is not enough memory for the scratch space of a stage.");
+    fail("{} has too little memory for the scratch space of a stage. Lower --cache-mib.", device_->name);
   }
 }
 
 Lane::Lane(int threads)
-    : pool_(new_pool(threads), cpu_function<decltype(ggml_threadpool_free)>("ggml_threadpool_free")),
-      backend_(ggml_backend_dev_init(cpu(), nullptr)) {
-  cpu_function<decltype(ggml_backend_cpu_set_n_threads)>("ggml_backend_set_n_threads")(backend_.get(), threads);
-  cpu_function<decltype(ggml_backend_cpu_set_threadpool)>("ggml_backend_cpu_set_threadpool")(backend_.get(),
-                                                                                             pool_.get());
+    : pool_(new_pool(threads), cpu_function<decltype(ggml_threadpool_free)>("ggml_threadpool_free")) {
+  ggml_backend_t backend = stream(cpu()).backend.get();
+  cpu_function<decltype(ggml_backend_cpu_set_n_threads)>("ggml_backend_set_n_threads")(backend, threads);
+  cpu_function<decltype(ggml_backend_cpu_set_threadpool)>("ggml_backend_cpu_set_threadpool")(backend, pool_.get());
 }
 
-void Lane::compute(ggml_cgraph* graph) {
+Lane::Stream& Lane::stream(const Device& device) {
+  if (const auto found = streams_.find(&device); found != streams_.end()) return found->second;
+  Stream stream{ggml_backend_ptr(ggml_backend_dev_init(device.handle, nullptr)), Scratch(device)};
+  if (!stream.backend) fail("{} could not be started.", device.name);
+  if (device.remote) {
+    stream.fence = stream.storage.on(device).add(GGML_TYPE_F32, 1);
+    stream.storage.allocate("a lane");
+  }
+  return streams_.emplace(&device, std::move(stream)).first->second;
+}
+
+void Lane::run(const Device& device, ggml_cgraph* graph) {
   [[maybe_unused]] const FlushDenormals flush;
-  const ggml_status status = ggml_backend_graph_compute(backend_.get(), graph);
-  if (status != GGML_STATUS_SUCCESS) fail("The device failed: {}.", ggml_status_to_string(status));
+  const ggml_status status = ggml_backend_graph_compute(stream(device).backend.get(), graph);
+  if (status != GGML_STATUS_SUCCESS) fail("{} failed: {}.", device.name, ggml_status_to_string(status));
+}
+
+void Lane::compute(const Device& device, ggml_cgraph* graph) {
+  if (device.is_cpu()) return run(device, graph);
+  const std::span<ggml_tensor* const> nodes(ggml_graph_nodes(graph), ggml_graph_n_nodes(graph));
+  for (auto first = nodes.begin(); first != nodes.end();) {
+    const auto end = std::find_if(first, nodes.end(), [&](auto* node) { return needs_detour(device, node); });
+    if (end - first == std::ssize(nodes)) return run(device, graph);
+    if (end > first) run(device, Nodes({first, end}).graph());
+    if (end == nodes.end()) return;
+    detour(device, *end, [&](ggml_tensor* twin) { run(cpu(), Nodes({&twin, 1}).graph()); });
+    first = end + 1;
+  }
+}
+
+void Lane::drain(const Device& device) {
+  float ignored = 0;
+  if (device.remote) ggml_backend_tensor_get(stream(device).fence, &ignored, 0, sizeof ignored);
 }
 
 void Lane::rest() {

@@ -2,36 +2,53 @@
 
 #include <ggml-cpp.h>
 
+#include <map>
 #include <memory>
+
+#include "device/storage.h"
 
 namespace giveway::device {
 
 /// Memory for the tensors of one graph at a time.
 class Scratch {
  public:
-  Scratch();
+  explicit Scratch(const Device& device);
 
   /// Places the graph's tensors, which last until the next call.
   void allocate(ggml_cgraph* graph);
 
  private:
+  const Device* device_;
   ggml_gallocr_ptr allocator_;
 };
 
-/// Threads and scratch memory that run one graph at a time. One thread drives a lane; lanes are independent.
+/// The CPU's threads, a stream on each other device, and scratch memory, which run one graph at a time. One thread
+/// drives a lane; lanes are independent.
 class Lane {
  public:
   explicit Lane(int threads);
 
-  Scratch& scratch() { return scratch_; }
-  void compute(ggml_cgraph* graph);
-  /// Puts the workers to sleep until the next graph. They would spin for a while, on cores that another lane needs.
+  Scratch& scratch(const Device& device) { return stream(device).scratch; }
+  /// Nodes that the device cannot run go to the CPU. A worker may still be at it when this returns, until one of its
+  /// tensors is read.
+  void compute(const Device& device, ggml_cgraph* graph);
+  /// Returns when nothing of this lane's is queued on the device.
+  void drain(const Device& device);
+  /// Puts the threads to sleep until the next graph. They would spin for a while, on cores that another lane needs.
   void rest();
 
  private:
+  struct Stream {
+    ggml_backend_ptr backend;
+    Scratch scratch;
+    Storage storage{1};
+    ggml_tensor* fence = nullptr;  ///< Of a worker, which answers a read only after all that it was sent before.
+  };
+  Stream& stream(const Device& device);
+  void run(const Device& device, ggml_cgraph* graph);
+
   std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> pool_;
-  ggml_backend_ptr backend_;
-  Scratch scratch_;
+  std::map<const Device*, Stream> streams_;
 };
 
 }  // namespace giveway::device

@@ -4,6 +4,10 @@
 #include <sched.h>
 #include <unistd.h>
 
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
+
 #include <algorithm>
 #include <fstream>
 #include <set>
@@ -46,6 +50,17 @@ std::size_t memory_bytes() {
   const auto installed = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(getpagesize());
   std::size_t limit = 0;
   return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit) : installed;
+}
+
+std::filesystem::path program_folder() {
+  std::string program = "/proc/self/exe";
+#ifdef __APPLE__
+  std::uint32_t size = PATH_MAX;
+  program.resize(size);
+  _NSGetExecutablePath(program.data(), &size);
+#endif
+  std::error_code ignored;
+  return std::filesystem::canonical(program.c_str(), ignored).parent_path();
 }
 
 }  // namespace giveway::device

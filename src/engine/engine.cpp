@@ -109,6 +109,7 @@ std::vector<sched::TurnId> Engine::submit(std::vector<TurnRequest> requests) {
                               request.prompt.size(), options_.context),
                   "", "context_length_exceeded");
     }
+    request.listener = listeners_.track(std::move(request.listener));
     turns.emplace_back(std::move(request), options_.context);
   }
   std::vector<sched::TurnId> ids;

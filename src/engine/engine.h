@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/listeners.h"
 #include "engine/serving.h"
 #include "engine/training.h"
 
@@ -25,6 +26,8 @@ class Engine {
   std::vector<sched::TurnId> submit(std::vector<TurnRequest> requests);
   /// Ends a turn within a slice. It is harmless if the turn is over.
   void stop(sched::TurnId id);
+  /// Ends every turn with an error, for when the engine's thread is stuck for good. It takes no lock of that thread's.
+  void abandon(const std::string& error) { listeners_.fail_all(error); }
   Status status() const;
   /// Whether there are turns.
   bool busy() const;
@@ -57,6 +60,7 @@ class Engine {
   std::optional<SideLane> side_;
   bool side_ran_last_ = false;
 
+  Listeners listeners_;
   mutable std::mutex mutex_;
   std::condition_variable inbox_changed_;
   std::condition_variable work_over_;

@@ -8,10 +8,11 @@ namespace {
 using infer::KvPool;
 using sched::State;
 
-/// Tokens in one batch of a long read. It is also the most that a cancelled read loses.
+/// Tokens in one batch of a long read. It is also the most that a cancelled read loses. Short prompts are read
+/// together up to half of a batch: past that a product is no faster, and the first would only wait.
 constexpr int kReadRows = 240;
-/// Short prompts are read together up to this many. Past it a product is no faster, and the first would only wait.
-constexpr int kSharedRows = 120;
+/// A GPU needs far more rows to be efficient. A device gets as many as four slices take through one layer, up to this.
+constexpr int kMostRows = 2048;
 
 int kept_pages(int context) { return KvPool::pages_for(std::min(sched::kShortTokens, context)); }
 
@@ -20,15 +21,21 @@ sched::ReadCost read_cost(const model::Model& model, const sched::StageRates& ra
   sched::ReadCost cost;
   for (int index = 0; index < config.layers; ++index) {
     const model::Layer& layer = model.layers[index];
-    cost.per_token += rates.predict(model::kProject, 2 * layer.projection.size()) +
-                      rates.predict(model::kFeed, 2 * model::feed_weights(layer));
-    if (config.family.experts)
-      cost.per_token += rates.predict(model::kExperts, 2 * layer.experts.weights() * config.routing.used);
-    if (config.is_delta(index)) cost.per_token += rates.predict(model::kRecur, config.delta.work());
+    const auto time = [&](model::StageKind kind, double work) {
+      return rates.predict(model::rate_key(kind, model.device(index)), work);
+    };
+    cost.per_token += time(model::kProject, 2 * layer.projection.size()) +
+                      time(model::kFeed, 2 * model::feed_weights(layer)) +
+                      time(model::cuts_by_expert(model, index) ? model::kExperts : model::kFeed,
+                           2 * model::routed_weights(layer.experts));
+    if (config.is_delta(index)) {
+      cost.per_token += time(model::kRecur, config.delta.work());
+    } else {
+      // Past its window a sliding layer's cost no longer grows. This spreads it over a context of eight windows.
+      cost.per_key += time(model::kAttend, model::attention_work(config)) /
+                      (config.mixers[index] == model::Mixer::kSliding ? 8 : 1);
+    }
   }
-  // Past its window a sliding layer's cost no longer grows. This spreads it over a context of eight windows.
-  const double layers = config.count(model::Mixer::kGlobal) + config.count(model::Mixer::kSliding) / 8.0;
-  cost.per_key = layers * rates.predict(model::kAttend, model::attention_work(config));
   return cost;
 }
 
@@ -162,6 +169,12 @@ void Serving::update_remaining(Turn& turn) {
   turn.remaining = read_cost_.of(done, sequence.size());
 }
 
+int Serving::batch_rows() const {
+  if (model_.all_on_cpu()) return kReadRows;
+  return static_cast<int>(
+      std::clamp<double>(4 * slice_ * model_.config.layers / read_cost_.per_token, kReadRows, kMostRows));
+}
+
 void Serving::begin_read(Turn& turn) {
   if (turn.read) return;
   std::vector<Turn*> members;
@@ -176,7 +189,7 @@ void Serving::begin_read(Turn& turn) {
       totals_.prompt_tokens += member.prompt_tokens;
     }
     const int ahead = pool_.stretch(sequence);
-    const int count = kernels::divide_up(ahead, kernels::divide_up(ahead, kReadRows));
+    const int count = kernels::divide_up(ahead, kernels::divide_up(ahead, batch_rows()));
     parts.push_back({&sequence, count, member.logits_from(),
                      [&member](int at, std::span<float> logits) { member.take_logits(at, logits); },
                      pool_.new_state()});
@@ -187,7 +200,7 @@ void Serving::begin_read(Turn& turn) {
   for (Turn& other : turns_) {
     const bool alike =
         &other != &turn && other.state == State::kReading && !other.read && other.priority == turn.priority;
-    if (alike && turn.is_short && other.is_short && rows + other.sequence.unread() <= kSharedRows) join(other);
+    if (alike && turn.is_short && other.is_short && rows + other.sequence.unread() <= batch_rows() / 2) join(other);
   }
   const auto read = std::make_shared<infer::Read>(model_, pool_, std::move(parts));
   for (Turn* member : members) member->read = read;

@@ -40,6 +40,7 @@ class Serving {
  private:
   /// The time that the streams' attention takes, and how many they are.
   std::pair<Millis, int> streams_load() const;
+  int batch_rows() const;
   void take_results();
   void take_result(Turn& turn);
   void end_finished(Instant now);

@@ -2,13 +2,11 @@
 
 namespace giveway::engine {
 
-static_assert(model::kUpdate < sched::StageRates::kKinds);
-
 int Slicer::units_within(const model::Stage& stage, int first, Millis time) const {
   int fits = 0;
   for (int too_many = stage.units - first + 1; too_many - fits > 1;) {
     const int count = (fits + too_many) / 2;
-    (rates_.predict(stage.kind, stage.overhead + stage.work(first, count)) <= time ? fits : too_many) = count;
+    (rates_.predict(stage.key(), stage.overhead + stage.work(first, count)) <= time ? fits : too_many) = count;
   }
   return fits;
 }
@@ -29,7 +27,7 @@ void Slicer::run(model::Stages& stages, Millis budget, Cut cut,
     }
     stages.advance(lane_, count);
     after(stage, first, count);
-    rates_.learn(stage.kind, stage.overhead + stage.work(first, count), now() - start);
+    rates_.learn(stage.key(), stage.overhead + stage.work(first, count), now() - start);
   }
 }
 

@@ -7,7 +7,7 @@ namespace giveway::engine {
 Millis predicted_time(const model::Stages& stages, const sched::StageRates& rates) {
   Millis time{};
   for (const model::Stage& stage : stages.all())
-    time += rates.predict(stage.kind, stage.overhead + stage.work(0, stage.units));
+    time += rates.predict(stage.key(), stage.overhead + stage.work(0, stage.units));
   return time;
 }
 
@@ -19,7 +19,7 @@ Millis TrainingWork::run(Slicer& slicer, Millis budget, Slicer::Cut cut) {
   try {
     slicer.run(stages_, budget, cut, [&](const model::Stage& stage, int first, int count) {
       const auto up_to = [&](int end) { return end > 0 ? stage.overhead * end / stage.units + stage.work(0, end) : 0; };
-      progress += rates_.predict(stage.kind, up_to(first + count) - up_to(first));
+      progress += rates_.predict(stage.key(), up_to(first + count) - up_to(first));
     });
   } catch (const std::exception&) {
     error_ = std::current_exception();

@@ -1,16 +1,19 @@
 #pragma once
 
-#include <optional>
+#include <list>
+#include <memory>
+#include <span>
 
 #include "infer/kv_pool.h"
 #include "model/batch.h"
 
 namespace giveway::infer {
 
-/// Runs decode steps, each as one graph. On the tuned path it runs the last step's graph again while that still fits.
+/// Runs decode steps, each as one graph for each device on its way. It runs the last step's graphs again while they
+/// still fit.
 class Decoder {
  public:
-  Decoder(const model::Model& model, const KvPool& pool) : model_(model), pool_(pool) {}
+  Decoder(const model::Model& model, const KvPool& pool);
 
   /// Runs each sequence's one unread token through the model. Gives a row of logits for each, until the next call.
   std::span<float> step(std::span<const Sequence* const> sequences, device::Lane& lane);
@@ -18,18 +21,29 @@ class Decoder {
   void forget();
 
  private:
-  bool fits(std::span<const Sequence* const> sequences) const;
-  void build();
+  /// Neighbouring layers on one device. The first leg begins with the embedding, and the last ends with the head.
+  struct Leg {
+    const device::Device& device;
+    int first;
+    int end;
+    device::Scratch scratch{device};
+    std::unique_ptr<kernels::Graph> graph;
+  };
+
+  /// All of the batch that the graphs' shapes depend on.
+  std::vector<int> layout() const;
+  void build(Leg& leg);
 
   const model::Model& model_;
   const KvPool& pool_;
-  device::Scratch scratch_;
-  std::unique_ptr<kernels::Graph> graph_;
-  int spans_ = 0;
-  // The graph points into these.
+  std::list<Leg> legs_;
+  std::vector<int> layout_;
+
+  // The graphs point into these.
   std::vector<model::AdapterSet> adapters_;
   model::Batch batch_;
   Tokens tokens_;
+  std::vector<float> stream_;  ///< Between two legs.
   std::vector<float> logits_;
 };
 

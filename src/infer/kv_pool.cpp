@@ -16,14 +16,26 @@ CacheKey key_of(const Sequence& sequence) {
   return key;
 }
 
+void copy_cells(kernels::Graph& graph, kernels::Tensor* cells, Page from, Page to) {
+  // A GPU copies quantized values only where they are contiguous.
+  const std::int64_t heads = ggml_is_quantized(cells->type) ? 1 : cells->ne[2];
+  for (std::int64_t head = 0; head < cells->ne[2]; head += heads) {
+    const auto view = [&](Page page) {
+      return ggml_view_2d(graph.context(), cells, cells->ne[0] * kPageCells, heads, cells->nb[2],
+                          head * cells->nb[2] + page * kPageCells * cells->nb[1]);
+    };
+    graph.copy(view(from), view(to));
+  }
+}
+
 }  // namespace
 
 KvPool::KvPool(const model::Model& model, int pages, ggml_type type, int states)
-    : storage_(2 * model.layers.size() + 1), table_(pages) {
+    : model_(model), storage_(2 * model.layers.size() + 1), table_(pages) {
   for (int layer = 0; layer < model.config.layers; ++layer)
     layers_.push_back(model.add_kv(storage_, layer, pages, type));
   const auto floats = static_cast<std::int64_t>(model.state_floats());
-  const kernels::Tensor* memory = floats > 0 ? storage_.add(GGML_TYPE_F32, floats, states) : nullptr;
+  const kernels::Tensor* memory = floats > 0 ? storage_.on(device::cpu()).add(GGML_TYPE_F32, floats, states) : nullptr;
   storage_.allocate("the KV pool (--cache-mib)", device::Storage::Use::kSparse);
   if (memory) states_ = States(kernels::rows_at(memory).data, floats, states);
 }
@@ -91,18 +103,16 @@ void KvPool::release(Sequence& sequence) {
 
 void KvPool::copy_page(Page from, Page to, device::Lane& lane) const {
   if (from == to) return;
-  model::run_graph(lane, 8 * layers_.size(), [&](kernels::Graph& graph) {
-    for (const kernels::KvLayer& layer : layers_) {
-      for (kernels::Tensor* cells : {layer.keys, layer.values}) {
-        if (!cells) continue;
-        const auto view = [&](Page page) {
-          return ggml_view_2d(graph.context(), cells, cells->ne[0] * kPageCells, cells->ne[2], cells->nb[2],
-                              page * kPageCells * cells->nb[1]);
-        };
-        graph.copy(view(from), view(to));
+  for (auto first = layers_.begin(); const auto& [device, count] : model_.layers_by_device()) {
+    const std::span layers(std::exchange(first, first + count), count);
+    model::run_graph(lane, *device, 8 * layers.size() * model_.config.kv_heads, [&](kernels::Graph& graph) {
+      for (const kernels::KvLayer& layer : layers) {
+        if (!layer.keys) continue;
+        copy_cells(graph, layer.keys, from, to);
+        copy_cells(graph, layer.values, from, to);
       }
-    }
-  });
+    });
+  }
 }
 
 }  // namespace giveway::infer

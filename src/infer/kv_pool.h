@@ -48,6 +48,7 @@ class KvPool {
   Match match(const Sequence& sequence) const;
   void copy_page(Page from, Page to, device::Lane& lane) const;
 
+  const model::Model& model_;
   device::Storage storage_;
   std::vector<kernels::KvLayer> layers_;
   PageTable table_;

@@ -1,5 +1,7 @@
 #include "infer/read.h"
 
+#include <map>
+
 #include "model/forward.h"
 
 namespace giveway::infer {
@@ -25,24 +27,27 @@ Read::Read(const model::Model& model, const KvPool& pool, std::vector<Part> part
   }
   const model::Config& config = model.config;
   const int rows = batch_.rows();
-  kernels::Tensor* x = storage_.add(GGML_TYPE_F32, config.width, rows);
-  std::array<model::LayerTensors, 2> shared;  // By the layers of attention, and by the delta nets.
-  const auto tensors_of = [&](int layer) -> model::LayerTensors& { return shared[config.is_delta(layer) ? 1 : 0]; };
+  // By a device's layers of attention, and by its delta nets.
+  std::map<std::pair<int, bool>, model::LayerTensors> shared;
+  std::vector<model::LayerTensors> layers;
+  kernels::Tensor* x = storage_.on(model.device(0)).add(GGML_TYPE_F32, config.width, rows);
   for (int layer = 0; layer < config.layers; ++layer) {
-    if (!tensors_of(layer).mixed) tensors_of(layer) = model::add_activations(storage_, config, layer, rows, false);
+    model::LayerTensors& tensors = shared[{model.device(layer).index, config.is_delta(layer)}];
+    if (!tensors.mixed) tensors = model::add_activations(storage_, config, layer, rows, false);
+    tensors.x = x;
+    if (model.hands_over(layer)) x = storage_.on(model.device_after(layer)).add(GGML_TYPE_F32, config.width, rows);
+    tensors.y = x;
+    tensors.kv = pool.layer(layer);
+    layers.push_back(tensors);
   }
   storage_.allocate("a read", device::Storage::Use::kSparse);
 
   const model::Forward forward(stages_, model, batch_,
                                {model::kProject, model::kAttend, model::kRecur, model::kFeed, model::kExperts});
-  forward.add_embedding(tokens_, x);
+  forward.add_embedding(tokens_, layers.front().x);
   const int first_wanted = wanted_.empty() ? rows : wanted_.front().row;
-  for (int layer = 0; layer < config.layers; ++layer) {
-    model::LayerTensors& tensors = tensors_of(layer);
-    tensors.x = tensors.y = x;
-    tensors.kv = pool.layer(layer);
-    forward.add_layer(layer, tensors, layer + 1 == config.layers ? first_wanted : 0);
-  }
+  for (int layer = 0; layer < config.layers; ++layer)
+    forward.add_layer(layer, layers[layer], layer + 1 == config.layers ? first_wanted : 0);
   add_logits(model, x);
 }
 

@@ -48,6 +48,7 @@ int spans_of(std::span<const Segment> segments);
 
 /// Causal attention: queries [head_dim * heads, tokens] -> the same shape. The segments cover the rows in order.
 /// If each is one token, a tuned graph can run again when they have moved, while spans_of() them is the same.
+/// A stock one can while each stays in its page.
 Tensor* attend(Graph& graph, const KvLayer& kv, Tensor* queries, std::span<const Segment> segments);
 
 /// The backward pass of one segment. `queries` and `d_out` have the batch's rows. `d_qkv` has them too, with the

@@ -1,92 +1,159 @@
 #include "kernels/attention_stock.h"
 
-#include <limits>
-
 namespace giveway::kernels::stock {
 namespace {
+
+/// It is minus infinity in f16.
+constexpr float kHidden = -1e30F;
+/// A GPU's flash attention is fastest on lists that are a multiple of this.
+constexpr int kGpuKeys = 256;
 
 /// [head_dim, a, b] -> a view [head_dim, b, a]
 Tensor* swap_axes(Graph& graph, Tensor* x) { return ggml_permute(graph.context(), x, 0, 2, 1, 3); }
 
-/// The cells that a segment sees: [keys, copies]
-Tensor* visible_cells(Graph& graph, const Segment& segment, int copies) {
-  std::vector<std::int32_t> cells;
-  for (int copy = 0; copy < copies; ++copy) {
-    for (int at = 0; at < segment.end(); ++at) cells.push_back(segment.cell(at));
-  }
-  return graph.input(cells, copies);
-}
+/// The positions that a segment is given to attend to. They change only when it enters another page, so a decode
+/// step's graph can run again until then.
+struct Keys {
+  const Segment* segment;
+  int window;
+  int first;
+  int count;
 
-/// [keys, tokens * copies], with each token's row repeated.
-Tensor* causal_mask(Graph& graph, int window, const Segment& segment, int copies) {
-  std::vector<float> mask;
-  for (int row = 0; row < segment.rows * copies; ++row) {
-    const int position = segment.position + row / copies;
-    for (int key = 0; key < segment.end(); ++key)
-      mask.push_back(key <= position && key > position - window ? 0 : -std::numeric_limits<float>::infinity());
+  static Keys pages_of(const Segment& segment, int window, int multiple) {
+    const int end = divide_up(segment.end(), kPageCells);
+    const int first = std::max(0, end - 1 - divide_up(window + segment.rows, kPageCells));
+    return {&segment, window, first * kPageCells, divide_up((end - first) * kPageCells, multiple) * multiple};
   }
-  return graph.input(mask, segment.rows * copies);
+
+  /// [count, copies]. Past the segment's end they repeat its last cell, since the others may hold anything.
+  Tensor* cells(Graph& graph, int copies) const {
+    return graph.once("cells", {segment->row, first, count, copies}, [&] {
+      return graph.changing_input<std::int32_t>(count, copies, [*this](std::span<std::int32_t> cells) {
+        for (int i = 0; std::int32_t& cell : cells)
+          cell = segment->cell(std::min(first + i++ % count, segment->end() - 1));
+      });
+    });
+  }
+
+  /// [count, tokens * copies], with each token's row repeated. It is made on the device, from the tokens' positions.
+  Tensor* mask(Graph& graph, int copies, ggml_type type) const {
+    return graph.once("mask", {segment->row, window, count, copies, type}, [&] {
+      ggml_context* context = graph.context();
+      Tensor* own = graph.changing_input<float>(1, segment->rows * copies, [*this, copies](std::span<float> places) {
+        for (int row = 0; float& at : places) at = static_cast<float>(segment->position - first + row++ / copies);
+      });
+      Tensor* keys = ggml_arange(context, 0, static_cast<float>(count), 1);
+      Tensor* ahead = ggml_sub(context, ggml_repeat_4d(context, keys, count, own->ne[1], 1, 1), own);
+      Tensor* hidden = ggml_step(context, ggml_scale_bias(context, ahead, 1, -0.5F));
+      if (window != kNoWindow) {
+        Tensor* past_window = ggml_scale_bias(context, ahead, -1, 0.5F - static_cast<float>(window));
+        hidden = ggml_add(context, hidden, ggml_step(context, past_window));
+      }
+      Tensor* mask = ggml_scale(context, hidden, kHidden);
+      return type == GGML_TYPE_F32 ? mask : ggml_cast(context, mask, type);
+    });
+  }
+};
+
+/// One segment's attention as plain products, which every device can run. A group's query heads are folded into rows.
+struct Plain {
+  Graph& graph;
+  const Segment& segment;
+  std::int64_t dim;
+  int kv_heads;
+  int group;
+  Tensor* k;  ///< [head_dim, keys, kv_heads]
+  Tensor* v;
+  Tensor* q;  ///< [head_dim, group * tokens, kv_heads]
+  Tensor* p;  ///< [keys, group * tokens, kv_heads]
+
+  Plain(Graph& into, const KvLayer& kv, Tensor* queries, const Keys& keys)
+      : graph(into),
+        segment(*keys.segment),
+        dim(kv.keys->ne[0]),
+        kv_heads(static_cast<int>(kv.keys->ne[2])),
+        group(static_cast<int>(queries->ne[0] / dim / kv_heads)),
+        k(ggml_get_rows(graph.context(), kv.keys, keys.cells(graph, kv_heads))),
+        v(ggml_get_rows(graph.context(), kv.values, keys.cells(graph, kv_heads))),
+        q(fold(queries)),
+        p(ggml_soft_max_ext(graph.context(), graph.product(k, q), keys.mask(graph, group, GGML_TYPE_F32), kv.scale,
+                            0)) {}
+
+  /// The segment's query columns of a matrix, as a view [head_dim * group, tokens, kv_heads].
+  Tensor* by_group(Tensor* matrix) const {
+    return swap_axes(graph, graph.heads(graph.rows(matrix, segment.row, segment.rows), 0, dim * group, kv_heads));
+  }
+  Tensor* fold(Tensor* matrix) const {
+    return ggml_cont_3d(graph.context(), by_group(matrix), dim, group * segment.rows, kv_heads);
+  }
+  /// Sums keys or values by a weight for each -> the shape of by_group()
+  Tensor* mix(Tensor* cells, Tensor* weights) const {
+    return ggml_reshape_3d(graph.context(), graph.product(graph.turned(cells), weights), dim * group, segment.rows,
+                           kv_heads);
+  }
+};
+
+Tensor* attend_one(Graph& graph, const KvLayer& kv, Tensor* queries, const Segment& segment) {
+  ggml_context* context = graph.context();
+  const std::int64_t dim = kv.keys->ne[0];
+  const Keys keys = Keys::pages_of(segment, kv.window, graph.on_cpu() ? kPageCells : kGpuKeys);
+  Tensor* q =
+      swap_axes(graph, graph.heads(graph.rows(queries, segment.row, segment.rows), 0, dim, queries->ne[0] / dim));
+  Tensor* flash = ggml_flash_attn_ext_rows(context, q, kv.keys, kv.values, keys.mask(graph, 1, GGML_TYPE_F16),
+                                           keys.cells(graph, 1), kv.scale, 0, 0);
+  if (graph.surely_runs(flash)) return ggml_reshape_2d(context, flash, queries->ne[0], segment.rows);
+  const Plain plain(graph, kv, queries, Keys::pages_of(segment, kv.window, kPageCells));
+  return ggml_cont_2d(context, swap_axes(graph, plain.mix(plain.v, plain.p)), queries->ne[0], segment.rows);
 }
 
 }  // namespace
 
+Tensor* for_each_token(Graph& graph, const char* name, std::span<const Segment> segments,
+                       std::int32_t (*value)(const Segment& segment, int position)) {
+  return graph.once(name, {}, [&] {
+    const int tokens = segments.back().row + segments.back().rows;
+    return graph.changing_input<std::int32_t>(tokens, 1, [=](std::span<std::int32_t> values) {
+      for (const Segment& segment : segments) {
+        for (int i = 0; i < segment.rows; ++i) values[segment.row + i] = value(segment, segment.position + i);
+      }
+    });
+  });
+}
+
 void store_kv(Graph& graph, const KvLayer& kv, Tensor* keys, Tensor* values, std::span<const Segment> segments) {
-  std::vector<std::int32_t> cells;
-  for (const Segment& segment : segments) {
-    for (int at = segment.position; at < segment.end(); ++at) cells.push_back(segment.cell(at));
-  }
-  Tensor* ids = graph.input(cells);
+  Tensor* ids = for_each_token(graph, "own cells", segments, [](const Segment& of, int at) { return of.cell(at); });
   graph.run(ggml_set_rows(graph.context(), kv.keys, swap_axes(graph, keys), ids));
   graph.run(ggml_set_rows(graph.context(), kv.values, swap_axes(graph, values), ids));
 }
 
 Tensor* attend(Graph& graph, const KvLayer& kv, Tensor* queries, std::span<const Segment> segments) {
-  ggml_context* context = graph.context();
-  const std::int64_t dim = kv.keys->ne[0];
   Tensor* out = nullptr;
   for (const Segment& segment : segments) {
-    Tensor* q = graph.heads(graph.rows(queries, segment.row, segment.rows), 0, dim, queries->ne[0] / dim);
-    Tensor* mask = ggml_cast(context, causal_mask(graph, kv.window, segment, 1), GGML_TYPE_F16);
-    Tensor* mixed = ggml_flash_attn_ext_rows(context, swap_axes(graph, q), kv.keys, kv.values, mask,
-                                             visible_cells(graph, segment, 1), kv.scale, 0, 0);
-    mixed = ggml_reshape_2d(context, mixed, queries->ne[0], segment.rows);
-    out = out ? ggml_concat(context, out, mixed, 1) : mixed;
+    Tensor* mixed = attend_one(graph, kv, queries, segment);
+    out = out ? ggml_concat(graph.context(), out, mixed, 1) : mixed;
   }
   return out;
 }
 
+// With dp = V^T d_mixed:  d_scores = scale * p * (dp - sum(p * dp))
 void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d_out, Tensor* d_qkv,
                      const Segment& segment) {
   ggml_context* context = graph.context();
-  const std::int64_t dim = kv.keys->ne[0];
-  const auto kv_heads = static_cast<int>(kv.keys->ne[2]);
-  const auto group = static_cast<int>(queries->ne[0] / dim / kv_heads);
-  // The segment's query columns of a matrix, as a view [head_dim * group, tokens, kv_heads].
-  const auto by_group = [&](Tensor* matrix) {
-    return swap_axes(graph, graph.heads(graph.rows(matrix, segment.row, segment.rows), 0, dim * group, kv_heads));
-  };
-  const auto fold = [&](Tensor* matrix) {
-    return ggml_cont_3d(context, by_group(matrix), dim, group * segment.rows, kv_heads);
-  };
+  const Plain plain(graph, kv, queries, {&segment, kv.window, 0, segment.end()});
+  Tensor* d_mixed = plain.fold(d_out);
+  Tensor* dp = graph.product(plain.v, d_mixed);
+  Tensor* centred = ggml_sub(context, dp, ggml_sum_rows(context, ggml_mul(context, plain.p, dp)));
+  Tensor* d_scores = ggml_scale(context, ggml_mul(context, plain.p, centred), kv.scale);
+  graph.copy(plain.mix(plain.k, d_scores), plain.by_group(d_qkv));
 
-  Tensor* cells = visible_cells(graph, segment, kv_heads);
-  Tensor* k = ggml_get_rows(context, kv.keys, cells);  // [head_dim, keys, kv_heads]
-  Tensor* v = ggml_get_rows(context, kv.values, cells);
-  Tensor* q = fold(queries);  // [head_dim, group * tokens, kv_heads]
-  Tensor* d_mixed = fold(d_out);
-  Tensor* p = ggml_soft_max_ext(context, ggml_mul_mat(context, k, q), causal_mask(graph, kv.window, segment, group),
-                                kv.scale, 0);
-  Tensor* d_scores = ggml_soft_max_ext_back(context, ggml_mul_mat(context, v, d_mixed), p, kv.scale, 0);
-
-  Tensor* d_q = ggml_mul_mat(context, graph.turned(k), d_scores);
-  graph.copy(ggml_reshape_3d(context, d_q, dim * group, segment.rows, kv_heads), by_group(d_qkv));
   const auto add_at = [&](std::int64_t column, Tensor* left, Tensor* right) {
-    Tensor* sum = graph.heads(graph.rows(d_qkv, segment.row - segment.position, segment.end()), column, dim, kv_heads);
-    Tensor* change = ggml_mul_mat(context, graph.turned(left), graph.turned(right));
-    graph.run(ggml_add_inplace(context, sum, ggml_cont(context, swap_axes(graph, change))));
+    Tensor* earlier = graph.rows(d_qkv, segment.row - segment.position, segment.end());
+    Tensor* change = graph.product(graph.turned(left), graph.turned(right));
+    graph.run(ggml_add_inplace(context, graph.heads(earlier, column, plain.dim, plain.kv_heads),
+                               ggml_cont(context, swap_axes(graph, change))));
   };
-  add_at(queries->ne[0], q, d_scores);
-  add_at(queries->ne[0] + dim * kv_heads, d_mixed, p);
+  add_at(queries->ne[0], plain.q, d_scores);
+  add_at(queries->ne[0] + plain.dim * plain.kv_heads, d_mixed, plain.p);
 }
 
 }  // namespace giveway::kernels::stock

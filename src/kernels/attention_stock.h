@@ -2,9 +2,13 @@
 
 #include "kernels/attention.h"
 
-/// The twins of the tuned attention kernels, from ggml's own operations.
 namespace giveway::kernels::stock {
 
+/// [tokens], with a value for each. A graph has one such tensor for each `name`.
+Tensor* for_each_token(Graph& graph, const char* name, std::span<const Segment> segments,
+                       std::int32_t (*value)(const Segment& segment, int position));
+
+// The twins of the tuned attention kernels, from ggml's own operations.
 void store_kv(Graph& graph, const KvLayer& kv, Tensor* keys, Tensor* values, std::span<const Segment> segments);
 Tensor* attend(Graph& graph, const KvLayer& kv, Tensor* queries, std::span<const Segment> segments);
 void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d_out, Tensor* d_qkv,

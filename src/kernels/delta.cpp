@@ -29,6 +29,8 @@ DeltaRun run_of(const DeltaNet& net, int head, const Segment& segment, const Ten
           .inputs = rows_at(inputs, segment.row)};
 }
 
+constexpr const char* kName = "the delta rule";
+
 }  // namespace
 
 bool DeltaShape::is_supported() const {
@@ -39,38 +41,40 @@ bool DeltaShape::is_supported() const {
 // In both, a thread takes a key head through the segments in order, since those of a training pass share one state.
 
 Tensor* recur(Graph& graph, const DeltaNet& net, Tensor* inputs, std::span<const Segment> segments) {
-  return graph.run(graph.custom(GGML_TYPE_F32, net.shape.value_width(), inputs->ne[1], {inputs},
-                                [=, &net](Tensor* mixed, Worker worker) {
-                                  worker.take(net.shape.key_heads, [&](int head) {
-                                    for (const Segment& segment : segments) {
-                                      DeltaRun run = run_of(net, head, segment, inputs);
-                                      run.mixed = rows_at(mixed, segment.row);
-                                      kernels_of(net).forward(run);
-                                    }
-                                  });
-                                }));
+  const auto body = [segments, &net](Tensor* mixed, Worker worker) {
+    worker.take(net.shape.key_heads, [&](int head) {
+      for (const Segment& segment : segments) {
+        DeltaRun run = run_of(net, head, segment, mixed->src[0]);
+        run.mixed = rows_at(mixed, segment.row);
+        kernels_of(net).forward(run);
+      }
+    });
+  };
+  return ggml_set_name(graph.run(graph.custom(GGML_TYPE_F32, net.shape.value_width(), inputs->ne[1], {inputs}, body)),
+                       kName);
 }
 
 void sweep(Graph& graph, const DeltaNet& net, Sweep which, const DeltaTensors& tensors,
            std::span<const Segment> segments) {
-  graph.custom_in_place(
-      tensors.d_inputs, {tensors.inputs, tensors.records, tensors.d_mixed}, [=, &net](Tensor*, Worker worker) {
-        const DeltaKernels& kernels = kernels_of(net);
-        const auto kernel = which == Sweep::kRecord    ? kernels.record
-                            : which == Sweep::kReverse ? kernels.reverse
-                                                       : kernels.finish;
-        worker.take(net.shape.key_heads, [&](int head) {
-          for (std::size_t i = 0; i < segments.size(); ++i) {
-            const Segment& segment = segments[which == Sweep::kReverse ? segments.size() - 1 - i : i];
-            DeltaRun run = run_of(net, head, segment, tensors.inputs);
-            run.mixed = rows_at(tensors.d_mixed, segment.row);
-            run.records =
-                rows_at(tensors.records, segment.row, head * (net.shape.record_width() / net.shape.key_heads));
-            run.d_inputs = rows_at(tensors.d_inputs, segment.row);
-            kernel(run);
-          }
-        });
-      });
+  const auto body = [which, segments, &net](Tensor* d_inputs, Worker worker) {
+    const DeltaTensors at{d_inputs->src[1], d_inputs->src[2], d_inputs->src[3], d_inputs};
+    const DeltaKernels& kernels = kernels_of(net);
+    const auto kernel = which == Sweep::kRecord    ? kernels.record
+                        : which == Sweep::kReverse ? kernels.reverse
+                                                   : kernels.finish;
+    worker.take(net.shape.key_heads, [&](int head) {
+      for (std::size_t i = 0; i < segments.size(); ++i) {
+        const Segment& segment = segments[which == Sweep::kReverse ? segments.size() - 1 - i : i];
+        DeltaRun run = run_of(net, head, segment, at.inputs);
+        run.mixed = rows_at(at.d_mixed, segment.row);
+        run.records = rows_at(at.records, segment.row, head * (net.shape.record_width() / net.shape.key_heads));
+        run.d_inputs = rows_at(at.d_inputs, segment.row);
+        kernel(run);
+      }
+    });
+  };
+  ggml_set_name(graph.custom_in_place(tensors.d_inputs, {tensors.inputs, tensors.records, tensors.d_mixed}, body),
+                kName);
 }
 
 }  // namespace giveway::kernels

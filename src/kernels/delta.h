@@ -3,7 +3,8 @@
 #include "kernels/attention.h"
 
 // A gated delta net: the layer of Qwen3.5 that keeps a matrix for each value head in place of keys and values.
-// simd/delta_rule.h has the equations.
+// simd/delta_rule.h has the equations. It always runs on the CPU, where its small tensors, its states and its
+// records are.
 namespace giveway::kernels {
 
 struct DeltaShape {

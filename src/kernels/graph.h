@@ -1,13 +1,17 @@
 #pragma once
 
-#include <ggml.h>
+#include <ggml-backend.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <memory_resource>
 #include <span>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -44,10 +48,16 @@ class Worker {
   std::atomic<int>& next_;
 };
 
+/// Where a graph runs.
+struct Site {
+  ggml_backend_dev_t device = nullptr;  ///< Null is the CPU.
+  bool remote = false;                  ///< A worker claims every operation, whatever its device.
+};
+
 /// The graph of one stage or decode step. It runs between upload() and download(), and may run again.
 class Graph {
  public:
-  explicit Graph(std::size_t max_nodes);
+  Graph(std::size_t max_nodes, Site site);
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
   ~Graph();
@@ -55,16 +65,37 @@ class Graph {
   ggml_context* context() const { return context_; }
   ggml_cgraph* nodes() const { return nodes_; }
 
+  /// Elsewhere, blocks keep to the operations that every one of ggml's back ends has.
+  bool on_cpu() const { return !site_.device; }
+  bool surely_runs(const Tensor* node) const {
+    return on_cpu() || (!site_.remote && ggml_backend_dev_supports_op(site_.device, node));
+  }
+
   /// A tensor [values / rows, rows] that holds a copy of `values` when the graph runs.
   Tensor* input(std::span<const std::int32_t> values, int rows = 1) { return input(GGML_TYPE_I32, keep(values), rows); }
   Tensor* input(std::span<const float> values, int rows = 1) { return input(GGML_TYPE_F32, keep(values), rows); }
   /// The same for values that outlive the graph. They are read at each run.
   Tensor* input_in_place(std::span<const std::int32_t> values) { return input(GGML_TYPE_I32, values, 1); }
+  Tensor* input_in_place(std::span<const float> values, int rows) { return input(GGML_TYPE_F32, values, rows); }
+  /// A tensor whose values `fill` writes now, and again at each refresh().
+  template <typename T>
+  Tensor* changing_input(int columns, int rows, std::function<void(std::span<T>)> fill) {
+    const std::size_t count = static_cast<std::size_t>(columns) * rows;
+    const std::span values(static_cast<T*>(memory_.allocate(count * sizeof(T), alignof(T))), count);
+    fills_.emplace_back([values, fill = std::move(fill)] { fill(values); })();
+    return input<T>(std::is_same_v<T, float> ? GGML_TYPE_F32 : GGML_TYPE_I32, values, rows);
+  }
+  /// What `make` gave the first time for this name and key, so that layers share a tensor.
+  template <typename Make>
+  Tensor* once(std::string_view name, std::array<std::int64_t, 5> key, const Make& make) {
+    Tensor*& made = made_[{name, key}];
+    return made ? made : made = make();
+  }
 
   /// Runs `node` before all that is added later. Every node that is there for its effect goes through this.
   Tensor* run(Tensor* node) const;
-  /// Copies `from` into a tensor that outlives the graph.
-  void copy(Tensor* from, Tensor* to) const { run(ggml_cpy(context_, from, to)); }
+  /// Copies `from` into a tensor that outlives the graph. If that is on another device, both must be contiguous.
+  void copy(Tensor* from, Tensor* to);
   /// Copies the contiguous `node` to host memory after the run.
   void output(Tensor* node, void* to);
 
@@ -75,6 +106,9 @@ class Graph {
   Tensor* heads(Tensor* matrix, std::int64_t first, std::int64_t head_dim, std::int64_t count) const;
   /// A contiguous transpose.
   Tensor* turned(Tensor* matrix) const { return ggml_cont(context_, ggml_transpose(context_, matrix)); }
+
+  /// ggml's product, with its sums in f32 on every device.
+  Tensor* product(Tensor* weights, Tensor* x) const;
 
   /// A new [columns, rows] tensor that `body(result, worker)` fills on every thread. It may read only `sources`, and
   /// tensors that outlive the graph.
@@ -105,6 +139,8 @@ class Graph {
     return *static_cast<const T*>(owned_.emplace_back(std::make_shared<T>(std::move(value))).get());
   }
 
+  /// Before it runs again.
+  void refresh() const;
   void upload() const;
   void download() const;
 
@@ -145,6 +181,7 @@ class Graph {
   /// The last graph's arena, which the next takes over, so that its pages stay resident.
   static thread_local Arena spare_;
 
+  Site site_;
   Arena arena_;
   ggml_context* context_;
   ggml_cgraph* nodes_;
@@ -152,8 +189,14 @@ class Graph {
   std::vector<std::shared_ptr<void>> owned_;
   std::vector<std::atomic<int>*> counters_;
   std::vector<std::pair<Tensor*, const void*>> inputs_;
+  std::vector<std::function<void()>> fills_;
+  std::map<std::pair<std::string_view, std::array<std::int64_t, 5>>, Tensor*> made_;
   std::vector<std::pair<Tensor*, void*>> outputs_;
+  std::vector<std::pair<Tensor*, const void*>> deliveries_;  ///< Outputs that go on to another device.
 };
+
+/// What a view is of, or else the tensor itself. A worker knows a view only once it has been in a graph.
+inline Tensor* whole_of(Tensor* tensor) { return tensor->view_src ? tensor->view_src : tensor; }
 
 /// An f32 matrix in host memory, from one row and column on.
 inline Rows rows_at(const Tensor* matrix, std::int64_t row = 0, std::int64_t column = 0) {

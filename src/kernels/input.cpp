@@ -9,6 +9,15 @@ Tensor* gelu_factor(ggml_context* context, Tensor* x) {
                       ggml_mul(context, x, ggml_scale_bias(context, ggml_sqr(context, x), kGeluCubic, kGeluLinear)));
 }
 
+/// With m = mean(x * x) + epsilon:  dx = (dy - x * mean(dy * x) / m) / sqrt(m)
+Tensor* norm_backward(Graph& graph, Tensor* dy, Tensor* x, float epsilon) {
+  ggml_context* context = graph.context();
+  if (graph.on_cpu()) return ggml_rms_norm_back(context, dy, x, epsilon);
+  Tensor* m = ggml_scale_bias(context, ggml_mean(context, ggml_sqr(context, x)), 1, epsilon);
+  Tensor* along = ggml_div(context, ggml_mean(context, ggml_mul(context, dy, x)), m);
+  return ggml_div(context, ggml_sub(context, dy, ggml_mul(context, x, along)), ggml_sqrt(context, m));
+}
+
 }  // namespace
 
 float* Input::row(const KernelSet& set, int token, float* room) const {
@@ -37,18 +46,19 @@ Tensor* Input::tensor(Graph& graph, const KernelSet* set) const {
 // With h = f(gate) * up:  d_gate = f'(gate) * up * dh,  d_up = f(gate) * dh
 Tensor* Input::backward(Graph& graph, Tensor* gradient) const {
   ggml_context* context = graph.context();
-  if (gain) return ggml_rms_norm_back(context, ggml_mul(context, gradient, gain), x, epsilon);
+  if (gain) return norm_backward(graph, ggml_mul(context, gradient, gain), x, epsilon);
   if (!gated) return gradient;
   Tensor* gate = graph.columns(x, 0, width());
   Tensor* d_f = ggml_mul(context, gradient, graph.columns(x, width(), width()));
-  if (!gelu)
+  if (!gelu && graph.on_cpu())
     return ggml_concat(context, ggml_silu_back(context, d_f, gate), ggml_swiglu_split(context, gate, gradient), 0);
   gate = ggml_cont(context, gate);
-  Tensor* factor = gelu_factor(context, gate);
+  Tensor* factor = gelu ? gelu_factor(context, gate) : ggml_sigmoid(context, gate);
   Tensor* f = ggml_mul(context, gate, factor);
-  Tensor* inner_slope = ggml_scale_bias(context, ggml_sqr(context, gate), 3 * kGeluCubic, kGeluLinear);
-  Tensor* slope = ggml_add(
-      context, factor, ggml_mul(context, ggml_mul(context, f, ggml_scale_bias(context, factor, -1, 1)), inner_slope));
+  Tensor* rise = ggml_mul(context, f, ggml_scale_bias(context, factor, -1, 1));
+  if (gelu)
+    rise = ggml_mul(context, rise, ggml_scale_bias(context, ggml_sqr(context, gate), 3 * kGeluCubic, kGeluLinear));
+  Tensor* slope = ggml_add(context, factor, rise);
   return ggml_concat(context, ggml_mul(context, d_f, slope), ggml_mul(context, gradient, f), 0);
 }
 

@@ -28,7 +28,7 @@ Thin shrink(Graph& graph, const KernelSet* set, const Input& input, std::span<co
     Thin thin;
     for (const Factor& factor : factors) {
       Tensor* x = ggml_cont(context, part_of(graph, wide, factor));
-      thin.push_back(graph.run(ggml_scale(context, ggml_mul_mat(context, factor.matrix, x), factor.scale)));
+      thin.push_back(graph.run(ggml_scale(context, graph.product(factor.matrix, x), factor.scale)));
     }
     return thin;
   }
@@ -71,7 +71,7 @@ Tensor* expand(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thi
   if (!set) {
     for (std::size_t i = 0; i < factors.size(); ++i) {
       const Factor& factor = factors[i];
-      Tensor* change = ggml_mul_mat(graph.context(), graph.turned(factor.matrix), thin[i]);
+      Tensor* change = graph.product(graph.turned(factor.matrix), thin[i]);
       wide = ggml_acc_inplace(graph.context(), wide, change, wide->nb[1], wide->nb[2], wide->nb[3],
                               factor.row * wide->nb[1] + factor.column * sizeof(float));
     }
@@ -89,8 +89,7 @@ Tensor* expand(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thi
 void accumulate(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thin, std::span<const Factor> factors) {
   if (!set) {
     for (std::size_t i = 0; i < factors.size(); ++i) {
-      Tensor* change =
-          ggml_mul_mat(graph.context(), graph.turned(part_of(graph, wide, factors[i])), graph.turned(thin[i]));
+      Tensor* change = graph.product(graph.turned(part_of(graph, wide, factors[i])), graph.turned(thin[i]));
       graph.run(ggml_add_inplace(graph.context(), factors[i].matrix, change));
     }
     return;

@@ -104,7 +104,7 @@ Tensor* stock_backward(Graph& graph, Tensor* weights, Tensor* dy, Tensor* sum) {
     std::vector<std::int32_t> ids(std::min(kStripRows, weights->ne[1] - first));
     std::iota(ids.begin(), ids.end(), first);
     Tensor* strip = graph.turned(ggml_get_rows(context, weights, graph.input(ids)));
-    Tensor* part = ggml_mul_mat(context, strip, ggml_cont(context, graph.columns(dy, first, std::ssize(ids))));
+    Tensor* part = graph.product(strip, ggml_cont(context, graph.columns(dy, first, std::ssize(ids))));
     sum = graph.run(sum ? ggml_add_inplace(context, sum, part) : part);
   }
   return sum;

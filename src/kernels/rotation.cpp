@@ -39,21 +39,19 @@ Tensor* flat(Graph& graph, Tensor* heads) {
 
 }  // namespace
 
-Rotation::Rotation(const Rope& rope, Tensor* divisors, int context)
+Rotation::Rotation(const Rope& rope, int context)
     : rope_(rope),
-      divisors_(divisors),
       context_(context),
       coarse_(table_of(rope, context / kStep + 1, kStep, rope.gain)),
       fine_(table_of(rope, kStep, 1, 1)) {}
 
 Tensor* Rotation::turn(Graph& graph, Tensor* x, std::span<const Segment> segments, bool backward) const {
-  std::vector<std::int32_t> positions;
-  for (const Segment& segment : segments) {
-    for (int at = segment.position; at < segment.end(); ++at) positions.push_back(at);
-  }
-  return (backward ? ggml_rope_ext_back : ggml_rope_ext)(graph.context(), x, graph.input(positions), divisors_,
-                                                         rope_.dims(), GGML_ROPE_TYPE_NEOX, context_, rope_.base, 1, 0,
-                                                         rope_.gain, 0, 0);
+  Tensor* positions = backward ? stock::for_each_token(graph, "back", segments, [](auto&, int at) { return -at; })
+                               : stock::for_each_token(graph, "positions", segments, [](auto&, int at) { return at; });
+  Tensor* divisors = graph.once("divisors", {reinterpret_cast<std::intptr_t>(this)},
+                                [&] { return graph.input_in_place(rope_.divisors, 1); });
+  return ggml_rope_ext(graph.context(), x, positions, divisors, rope_.dims(), GGML_ROPE_TYPE_NEOX, context_, rope_.base,
+                       1, 0, rope_.gain, 0, 0);
 }
 
 Tensor* Rotation::stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv,

@@ -33,8 +33,7 @@ struct QueryHeads {
 class Rotation {
  public:
   Rotation() = default;
-  /// `divisors` holds the rope's.
-  Rotation(const Rope& rope, Tensor* divisors, int context);
+  Rotation(const Rope& rope, int context);
 
   /// Norms and rotates `qkv`, and writes its keys and values to their cells. Returns its queries, and after them any
   /// gates.
@@ -55,7 +54,6 @@ class Rotation {
   static constexpr int kStep = 256;
 
   Rope rope_;
-  Tensor* divisors_ = nullptr;
   int context_ = 0;
   // A row is a position's cosines, then its sines.
   std::vector<float> coarse_;

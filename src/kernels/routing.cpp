@@ -38,17 +38,21 @@ Routes::Routes(Graph& graph, const Routing& routing, Tensor* logits, int first, 
   });
 }
 
-void Routes::fill(const Routing& routing, const Tensor* logits, int first, int count) const {
-  Route* end = first_route();
-  for (int token = 0; token < logits->ne[1]; ++token) {
-    const float* row = rows_at(logits, token).data;
+int Routes::find(const Routing& routing, Rows logits, int tokens, int first, int count, Route* routes) {
+  Route* end = routes;
+  for (int token = 0; token < tokens; ++token) {
+    const float* row = logits.data + token * logits.stride;
     const Choice choice(routing, row);
     for (const int expert : std::span(choice.experts).first(routing.used)) {
       if (expert >= first && expert < first + count) *end++ = {expert, token, choice.weight(row[expert])};
     }
   }
-  std::ranges::sort(first_route(), end, {}, [](const Route& route) { return std::pair(route.expert, route.token); });
-  counts()[0] = static_cast<int>(end - first_route());
+  std::ranges::sort(routes, end, {}, [](const Route& route) { return std::pair(route.expert, route.token); });
+  return static_cast<int>(end - routes);
+}
+
+void Routes::fill(const Routing& routing, const Tensor* logits, int first, int count) const {
+  counts()[0] = find(routing, rows_at(logits), static_cast<int>(logits->ne[1]), first, count, first_route());
   int& groups = counts()[1] = 0;
   for (int i = 0; i < counts()[0]; ++i) {
     const int expert = first_route()[i].expert;
@@ -58,12 +62,12 @@ void Routes::fill(const Routing& routing, const Tensor* logits, int first, int c
 }
 
 Tensor* routing_backward(Graph& graph, const Routing& routing, Tensor* logits, Tensor* pulls) {
-  return graph.custom(GGML_TYPE_F32, routing.experts, logits->ne[1], {logits, pulls}, [=](Tensor* out, Worker worker) {
-    worker.take(static_cast<int>(logits->ne[1]), [&](int token) {
-      const float* row = rows_at(logits, token).data;
+  const auto body = [routing](Tensor* out, Worker worker) {
+    worker.take(static_cast<int>(out->ne[1]), [&](int token) {
+      const float* row = rows_at(out->src[0], token).data;
       const Choice choice(routing, row);
       float* gradient = rows_at(out, token).data;
-      std::copy_n(rows_at(pulls, token).data, routing.experts, gradient);
+      std::copy_n(rows_at(out->src[1], token).data, routing.experts, gradient);
       float total = 0;
       for (int i = 0; i < routing.used; ++i) total += gradient[choice.experts[i]];
       for (int i = 0; i < (routing.normalized ? routing.used : routing.experts); ++i) {
@@ -71,7 +75,9 @@ Tensor* routing_backward(Graph& graph, const Routing& routing, Tensor* logits, T
         gradient[expert] -= total * choice.weight(row[expert]);
       }
     });
-  });
+  };
+  return ggml_set_name(graph.custom(GGML_TYPE_F32, routing.experts, logits->ne[1], {logits, pulls}, body),
+                       "the router's backward pass");
 }
 
 }  // namespace giveway::kernels

@@ -31,6 +31,9 @@ class Routes {
 
   Routes(Graph& graph, const Routing& routing, Tensor* logits, int first, int count);
 
+  /// Writes the routes to a range of experts, by expert and then by token, and returns how many they are.
+  static int find(const Routing& routing, Rows logits, int tokens, int first, int count, Route* routes);
+
   /// A node that reads the routes has this among its sources.
   Tensor* tensor() const { return tensor_; }
   /// How many there can be.

@@ -60,14 +60,21 @@ Adapter::Adapter(const Model& model, AdapterShape shape)
     : shape_(std::move(shape)),
       serial_(next_serial++),
       storage_(2 * shape_.places.size() + 1),
-      values_(storage_.add(GGML_TYPE_F32, kRowValues, kernels::divide_up(shape_.parameters(model.config), kRowValues))),
       pairs_(model.config.layers) {
-  std::int64_t used = 0;
-  const auto next = [&](int width) {
-    return storage_.add_view(values_, std::exchange(used, used + width * shape_.rank), width, shape_.rank);
-  };
-  for (const auto& [layer, target] : shape_.places) {
-    pairs_[layer][target] = {next(model.config.inputs(target)), next(model.config.outputs(target))};
+  const auto device_of = [&](const auto& place) { return &model.device(place.first); };
+  for (auto begin = shape_.places.begin(), end = begin; begin != shape_.places.end(); begin = end) {
+    end = std::find_if(begin, shape_.places.end(), [&](auto& place) { return device_of(place) != device_of(*begin); });
+    const std::size_t count = AdapterShape{shape_.rank, 0, {begin, end}}.parameters(model.config);
+    Tensor* values =
+        storage_.on(*device_of(*begin)).add(GGML_TYPE_F32, kRowValues, kernels::divide_up(count, kRowValues));
+    parts_.push_back(
+        {device_of(*begin), values, parts_.empty() ? 0 : parts_.back().first + parts_.back().count, count});
+    std::int64_t used = 0;
+    const auto next = [&](int width) {
+      return storage_.add_view(values, std::exchange(used, used + width * shape_.rank), width, shape_.rank);
+    };
+    for (const auto& [layer, target] : std::span(begin, end))
+      pairs_[layer][target] = {next(model.config.inputs(target)), next(model.config.outputs(target))};
   }
   storage_.allocate("an adapter");
   storage_.zero();
@@ -81,14 +88,21 @@ Adapter::Adapter(const Model& model, const formats::AdapterFile& file) : Adapter
   }
 }
 
+void Adapter::Part::download(int first_row, int rows, std::span<float> all) const {
+  const std::size_t from = std::size_t{kRowValues} * first_row;
+  const std::size_t taken = std::min(std::size_t{kRowValues} * rows, count - from);
+  ggml_backend_tensor_get(values, &all[first + from], from * sizeof(float), taken * sizeof(float));
+}
+
 std::vector<float> Adapter::download() const {
-  std::vector<float> values(ggml_nelements(values_));
-  ggml_backend_tensor_get(values_, values.data(), 0, ggml_nbytes(values_));
+  std::vector<float> values(size());
+  for (const Part& part : parts_) part.download(0, part.rows(), values);
   return values;
 }
 
 void Adapter::upload(std::span<const float> values) {
-  ggml_backend_tensor_set(values_, values.data(), 0, values.size_bytes());
+  for (const Part& part : parts_)
+    ggml_backend_tensor_set(part.values, &values[part.first], 0, part.count * sizeof(float));
 }
 
 formats::AdapterFile Adapter::to_file(const Model& model, std::span<const float> values) const {
@@ -99,7 +113,8 @@ formats::AdapterFile Adapter::to_file(const Model& model, std::span<const float>
                             .base_fingerprint = model.fingerprint};
   if (model.config.has_vision) file.peft_root = model.config.family.peft_root_with_vision;
   const auto part = [&](const Tensor* view) {
-    return values.subspan(view->view_offs / sizeof(float), ggml_nelements(view));
+    const std::size_t first = std::ranges::find(parts_, view->view_src, &Part::values)->first;
+    return values.subspan(first + view->view_offs / sizeof(float), ggml_nelements(view));
   };
   for (const auto& [layer, target] : shape_.places) {
     const std::span<const float> a = part(pair(layer, target).a);

@@ -22,8 +22,8 @@ struct AdapterShape {
 /// Refuses a file that was made for another base.
 AdapterShape checked_shape(const Model& model, const formats::AdapterFile& file);
 
-/// LoRA's factors on the device, as views of one tensor that an optimizer can walk. Gradients take the same form.
-/// One that serves is never changed: new weights are a new Adapter.
+/// LoRA's factors beside their layers, as views of one tensor on each device, which an optimizer can walk. Gradients
+/// take the same form. One that serves is never changed: new weights are a new Adapter.
 class Adapter {
  public:
   static constexpr int kRowValues = 4096;
@@ -32,6 +32,18 @@ class Adapter {
   struct Pair {
     Tensor* a = nullptr;
     Tensor* b = nullptr;
+  };
+
+  /// The values on one device.
+  struct Part {
+    const device::Device* device;
+    Tensor* values;     ///< [kRowValues, rows], padded with zeros.
+    std::size_t first;  ///< Its place in download().
+    std::size_t count;  ///< Without the padding.
+
+    int rows() const { return static_cast<int>(values->ne[1]); }
+    /// Copies some rows to their place in `all`.
+    void download(int first_row, int rows, std::span<float> all) const;
   };
 
   /// All zeros.
@@ -45,19 +57,22 @@ class Adapter {
   std::uint64_t serial() const { return serial_; }
   /// Null tensors for a projection that is not adapted.
   const Pair& pair(int layer, Target target) const { return pairs_[layer][target]; }
-  /// [kRowValues, rows], padded with zeros.
-  Tensor* values() const { return values_; }
+  const std::vector<Part>& parts() const { return parts_; }
+  /// The size of download(): all factors in order, padded to whole rows, however the layers are placed.
+  std::size_t size() const {
+    return kRowValues * std::size_t(kernels::divide_up(parts_.back().first + parts_.back().count, kRowValues));
+  }
 
   std::vector<float> download() const;
   void upload(std::span<const float> values);
-  /// `values` is a copy of values().
+  /// `values` is as from download().
   formats::AdapterFile to_file(const Model& model, std::span<const float> values) const;
 
  private:
   AdapterShape shape_;
   std::uint64_t serial_;
   device::Storage storage_;
-  Tensor* values_;
+  std::vector<Part> parts_;
   std::vector<std::array<Pair, formats::kTargets.size()>> pairs_;
 };
 

@@ -35,8 +35,8 @@ double Batch::keys_seen(int first, int count, int window) const {
 }
 
 std::size_t Batch::nodes_per_layer() const {
-  std::size_t nodes = 160;
-  for (const AdapterSet* adapters : adapters_) nodes += 16 + 64 * adapters->size();
+  std::size_t nodes = 192;
+  for (const AdapterSet* adapters : adapters_) nodes += 64 + 64 * adapters->size();
   return nodes;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/experts_stock.h"
 #include "kernels/lora.h"
 
 namespace giveway::model {
@@ -50,8 +51,7 @@ Tensor* Blocks::linear(const Weight& weight, Targets targets, const kernels::Inp
   Tensor* y = weight.product(graph_, input, addend);
   const Factors factors = factors_of(model_.config, batch_, index_, targets);
   if (factors.a.empty()) return y;
-  return kernels::expand(graph_, model_.lora_set, y, kernels::shrink(graph_, model_.lora_set, input, factors.a),
-                         factors.b);
+  return kernels::expand(graph_, set_, y, kernels::shrink(graph_, set_, input, factors.a), factors.b);
 }
 
 // With u = s A x and v = s B^T dy:  dB += dy u^T,  dA += v x^T,  dx = W^T dy + A^T v
@@ -63,19 +63,17 @@ Tensor* Blocks::linear_backward(const Weight& weight, Targets targets, const ker
   Factors sums;
   sums.add(model_.config, *gradients_, 1, index_, targets, 0, batch_.rows());
 
-  const kernels::KernelSet* set = model_.lora_set;
-  Tensor* x = input.tensor(graph_, set);
-  kernels::accumulate(graph_, set, dy, kernels::shrink(graph_, set, {x}, factors.a), sums.b);
-  const kernels::Thin v = kernels::shrink(graph_, set, {dy}, factors.b);
-  kernels::accumulate(graph_, set, x, v, sums.a);
-  return dx ? input.backward(graph_, kernels::expand(graph_, set, dx, v, factors.a)) : nullptr;
+  Tensor* x = input.tensor(graph_, set_);
+  kernels::accumulate(graph_, set_, dy, kernels::shrink(graph_, set_, {x}, factors.a), sums.b);
+  const kernels::Thin v = kernels::shrink(graph_, set_, {dy}, factors.b);
+  kernels::accumulate(graph_, set_, x, v, sums.a);
+  return dx ? input.backward(graph_, kernels::expand(graph_, set_, dx, v, factors.a)) : nullptr;
 }
 
 Tensor* Blocks::residual(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain,
                          Tensor* stream) const {
   if (!gain) return linear(weight, {target}, input, stream);
-  return ggml_add(graph_.context(), norm(model_, linear(weight, {target}, input), gain).tensor(graph_, model_.lora_set),
-                  stream);
+  return ggml_add(graph_.context(), norm(model_, linear(weight, {target}, input), gain).tensor(graph_, set_), stream);
 }
 
 // A norm's backward needs its input. Here and in project_backward, that is computed again rather than kept.
@@ -130,18 +128,25 @@ Blocks::Fed Blocks::feed(Tensor* x, Tensor* mixed) const {
 
 Tensor* Blocks::finish(const Fed& fed) const {
   if (!model_.config.family.experts) return residual(layer_.down, kDown, gated(fed), layer_.down_norm, fed.middle);
+  if (!graph_.on_cpu()) {
+    Tensor* x = norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, nullptr);
+    return ggml_add(graph_.context(), kernels::stock::mix_experts(graph_, layer_.experts, fed.gate_up, x), fed.middle);
+  }
   return add_experts(fed, 0, model_.config.routing.experts, ggml_dup(graph_.context(), fed.middle));
 }
 
 Tensor* Blocks::add_experts(const Fed& fed, int first, int count, Tensor* y) const {
   const kernels::Routes routes(graph_, model_.config.routing, fed.gate_up, first, count);
   return kernels::add_experts(graph_, layer_.experts, routes,
-                              norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, model_.lora_set), y);
+                              norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, set_), y);
 }
 
 void Blocks::add_experts_backward(const Fed& fed, int first, int count, Tensor* dy, const ExpertGradients& sums) const {
+  Tensor* x = norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, set_);
+  if (!graph_.on_cpu())
+    return kernels::stock::add_experts_backward(graph_, layer_.experts, fed.gate_up, first, count, x, dy, sums.d_normed,
+                                                sums.pulls);
   const kernels::Routes routes(graph_, model_.config.routing, fed.gate_up, first, count);
-  Tensor* x = norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, model_.lora_set);
   kernels::add_experts_backward(graph_, layer_.experts, routes, x, dy, sums.d_normed, sums.pulls);
 }
 

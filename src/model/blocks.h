@@ -38,7 +38,8 @@ class Blocks {
         index_(layer),
         layer_(model.layers[layer]),
         batch_(batch),
-        gradients_(gradients) {}
+        gradients_(gradients),
+        set_(graph.on_cpu() ? model.lora_set : nullptr) {}
 
   /// x [width] -> rotated queries and any gates, or a delta net's inputs
   Tensor* project(Tensor* x, const kernels::KvLayer& kv) const;
@@ -56,7 +57,7 @@ class Blocks {
   /// The backward of feed and finish together, after that of any experts.
   FeedGradients feed_backward(Tensor* mixed, const Fed& fed, Tensor* dy, const ExpertGradients& experts) const;
 
-  /// The part of finish() that some experts do. `y` starts as the middle.
+  /// On the CPU: the part of finish() that some experts do. `y` starts as the middle.
   Tensor* add_experts(const Fed& fed, int first, int count, Tensor* y) const;
   void add_experts_backward(const Fed& fed, int first, int count, Tensor* dy, const ExpertGradients& sums) const;
 
@@ -83,6 +84,7 @@ class Blocks {
   const Layer& layer_;
   const Batch& batch_;
   const Adapter* gradients_;
+  const kernels::KernelSet* set_;
 };
 
 /// -> [width]. The tokens must outlive the graph.

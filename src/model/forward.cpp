@@ -17,17 +17,25 @@ double expert_work(const kernels::Experts& experts, int rows) {
   return 2 * experts.weights() * (routes + kRowsOfOverhead * std::min(routes, 1.0));
 }
 
+int most_attending_rows(const Model& model, int layer, const Batch& batch) {
+  if (model.device(layer).is_cpu()) return batch.rows();
+  const int keys = kernels::spans_of(batch.segments()) * kernels::kSpan;
+  return std::max(1, (1 << 26) / model.config.heads / keys);
+}
+
 void Forward::add_embedding(std::span<const Token> tokens, Tensor* x) const {
-  stages_.add({kEmbed, batch_.rows(), each_unit(100.0 * model_.config.width),
-               [&model = model_, tokens, x](Graph& graph, int first, int count) {
-                 graph.copy(embed(graph, model, tokens.subspan(first, count)), graph.rows(x, first, count));
-               }});
+  stages_.on(model_.embedding_device())
+      .add({kEmbed, batch_.rows(), each_unit(100.0 * model_.config.width),
+            [&model = model_, tokens, x](Graph& graph, int first, int count) {
+              graph.copy(embed(graph, model, tokens.subspan(first, count)), graph.rows(x, first, count));
+            }});
 }
 
 void Forward::add_layer(int layer, const LayerTensors& tensors, int first_wanted) const {
   const Model& model = model_;
   const Batch& batch = batch_;
-  const bool experts = model.config.family.experts;
+  const bool experts = cuts_by_expert(model, layer);
+  stages_.on(model.device(layer));
   // Wraps a block, so that it gets its part of the batch and a way to take those rows of any tensor.
   const auto piece = [&model, &batch, layer](int offset, auto block) {
     return [&model, &batch, layer, offset, block](Graph& graph, int first, int count) {
@@ -60,10 +68,14 @@ void Forward::add_layer(int layer, const LayerTensors& tensors, int first_wanted
   if (model.config.is_delta(layer)) {
     stages_.add({kinds_.recur, batch.rows(), each_unit(model.config.delta.work()), piece(0, mix)});
   } else {
-    stages_.add({kinds_.attend, wanted, keys, piece(first_wanted, mix)});
+    stages_.add({.kind = kinds_.attend,
+                 .units = wanted,
+                 .work = keys,
+                 .build = piece(first_wanted, mix),
+                 .most = most_attending_rows(model, layer, batch)});
   }
-  stages_.add(product_stage(kinds_.feed, wanted, feed_weights(weights) - (tensors.y ? 0 : weights.down.size()),
-                            piece(first_wanted, feed)));
+  const double finishing = !tensors.y ? -weights.down.size() : experts ? 0 : routed_weights(weights.experts);
+  stages_.add(product_stage(kinds_.feed, wanted, feed_weights(weights) + finishing, piece(first_wanted, feed)));
   if (!experts || !tensors.y || wanted == 0) return;
   stages_.add({kinds_.experts, model.config.routing.experts, each_unit(expert_work(weights.experts, wanted)),
                [&model, &batch, layer, t = tensors, first_wanted, wanted](Graph& graph, int first, int count) {

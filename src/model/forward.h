@@ -50,6 +50,19 @@ inline double attention_work(const Config& config) { return 4.0 * config.query_w
 inline double feed_weights(const Layer& layer) {
   return layer.output.size() + layer.gate_up.size() + layer.down.size();
 }
+/// Whether a layer's experts are a stage of their own. Otherwise its feeding stage takes them in.
+inline bool cuts_by_expert(const Model& model, int layer) {
+  return model.config.family.experts && model.device_after(layer).is_cpu();
+}
+
+/// The weights of the experts that one token goes to.
+inline double routed_weights(const kernels::Experts& experts) {
+  return experts.down.tensor ? experts.weights() * experts.routing.used : 0;
+}
+
+/// The most rows of a piece of attention, so that a device's scores take at most 256 MiB.
+int most_attending_rows(const Model& model, int layer, const Batch& batch);
+
 /// The operations of one expert, on average, in a batch of `rows`.
 double expert_work(const kernels::Experts& experts, int rows);
 

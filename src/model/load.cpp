@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "device/split.h"
 #include "model/loader.h"
 
 namespace giveway::model {
@@ -24,28 +25,42 @@ class Builder {
     }
   }
 
-  void build() {
+  /// Gives every tensor its place, and returns the bytes of each layer. The embedding and the head count with theirs.
+  std::vector<std::size_t> plan() {
     const auto table = [&](const std::string& name) {
       return loader_.stack({{name, config_.width, config_.vocabulary}});
     };
+    loader_.use(model_.embedding_device());
     model_.embedding = table(pick("token_embd.weight", root_ + "embed_tokens.weight"));
+    std::vector<std::size_t> bytes(config_.layers);
+    std::size_t counted = 0;
+    const auto count_with = [&](std::size_t& layer) {
+      layer += model_.storage.bytes() - counted;
+      counted = model_.storage.bytes();
+    };
+    count_with(config_.tied_head ? bytes.back() : bytes.front());
     for (layer_ = 0; layer_ < config_.layers; ++layer_) {
+      loader_.use(model_.device(layer_));
       Layer& layer = model_.layers.emplace_back();
       layer.mixer_norm = stream_norm(name("attn_norm", "input_layernorm"));
       config_.is_delta(layer_) ? add_delta_net(layer) : add_attention(layer);
       add_feed(layer);
+      count_with(bytes[layer_]);
     }
     model_.final_norm = stream_norm(pick("output_norm.weight", root_ + "norm.weight"));
     const std::string head =
         pick("output.weight", root_.starts_with("language") ? "language_model.lm_head.weight" : "lm_head.weight");
     model_.head = config_.tied_head ? model_.embedding : table(head);
-    Tensor* divisors = loader_.add(config_.rope.divisors);
-    Tensor* sliding_divisors = loader_.add(config_.sliding_rope.divisors);
+    count_with(bytes.back());
     refuse_strangers();
+    return bytes;
+  }
 
+  void build() {
+    plan();
     loader_.fill();
-    model_.global_rotation = {config_.rope, divisors, config_.context};
-    if (config_.window > 0) model_.sliding_rotation = {config_.sliding_rope, sliding_divisors, config_.context};
+    model_.global_rotation = {config_.rope, config_.context};
+    if (config_.window > 0) model_.sliding_rotation = {config_.sliding_rope, config_.context};
     model_.fingerprint = fmt::format("{:016x}", norms_hash_);
   }
 
@@ -115,6 +130,7 @@ class Builder {
       by_tap[i % shape.taps * shape.channels() + i / shape.taps] = by_channel[i];
     std::vector<float> rates = loader_.read({name("ssm_a", "linear_attn.A_log", ""), shape.value_heads, 1});
     if (!files_.gguf()) std::ranges::for_each(rates, [](float& rate) { rate = -std::exp(rate); });
+    loader_.use(device::cpu());
     layer.delta = {shape,
                    loader_.add(by_tap),
                    loader_.add(rates),
@@ -123,6 +139,7 @@ class Builder {
                    config_.norm_epsilon,
                    std::exchange(state_floats_, state_floats_ + shape.state_floats()),
                    set_};
+    loader_.use(model_.device(layer_));
   }
 
   void add_feed(Layer& layer) {
@@ -180,11 +197,26 @@ class Builder {
   std::uint64_t norms_hash_ = 0xcbf29ce484222325;
 };
 
+Model empty_model(const Config& config, const LoadOptions& options, device::Devices devices) {
+  return {config, device::Storage(20 * config.layers + 8), std::move(devices), options.name};
+}
+
+device::Devices devices_of_layers(const formats::ModelFiles& files, const Config& config, const LoadOptions& options) {
+  device::Devices devices(config.layers, &device::cpu());
+  if (options.devices.empty()) return devices;
+  Model trial = empty_model(config, options, devices);
+  std::vector<device::Room> rooms;
+  for (const device::Device* each : options.devices) rooms.push_back({each->name, each->free_bytes()});
+  const std::vector<int> counts = split_layers(Builder(files, options, trial).plan(), rooms, options.device_layers);
+  for (std::size_t i = 0; i < counts.size(); ++i) devices.insert(devices.end(), counts[i], options.devices[i]);
+  return {devices.end() - config.layers, devices.end()};
+}
+
 }  // namespace
 
 Model load_model(const formats::ModelFiles& files, const LoadOptions& options) {
   const Config config = read_config(files);
-  Model model{.config = config, .storage = device::Storage(20 * config.layers + 8), .name = options.name};
+  Model model = empty_model(config, options, devices_of_layers(files, config, options));
   if (options.quant == GGML_TYPE_F32) model.kv_type = GGML_TYPE_F32;
   if (kernels::can_tune_attention(config.head_dim, config.heads / config.kv_heads) &&
       config.rope.dims() % kernels::kPanel == 0) {

@@ -26,7 +26,7 @@ const StoredTensor& Loader::find(const Source& source) {
 }
 
 Tensor* Loader::add(std::vector<float> values) {
-  Tensor* tensor = model_.storage.add(GGML_TYPE_F32, std::ssize(values));
+  Tensor* tensor = model_.storage.on(*device_).add(GGML_TYPE_F32, std::ssize(values));
   return vectors_.emplace_back(tensor, std::move(values)).first;
 }
 
@@ -40,7 +40,8 @@ ggml_type Loader::type_for(const Source& source, bool exact) {
 kernels::Matrix Loader::place(std::span<const Source> sources, ggml_type type, bool tiled) {
   std::int64_t rows = 0;
   for (const Source& source : sources) rows += source.rows;
-  const kernels::Matrix matrix{model_.storage.add(type, sources.front().columns, rows), tiled ? options_.set : nullptr};
+  const kernels::Matrix matrix{model_.storage.on(*device_).add(type, sources.front().columns, rows),
+                               tiled && device_->is_cpu() ? options_.set : nullptr};
   for (std::int64_t row = 0; const Source& source : sources) {
     transfers_.push_back({&find(source), matrix, std::exchange(row, row + source.rows), source.interleaved});
   }
@@ -53,7 +54,7 @@ kernels::Matrix Loader::place(std::span<const Source> sources, ggml_type type, b
 Weight Loader::stack(const std::vector<Source>& sources, bool exact) {
   const auto form_of = [&](const Source& source) {
     const ggml_type type = type_for(source, exact);
-    return std::pair(type, kernels::can_tile(type, source.columns, source.rows));
+    return std::pair(type, device_->is_cpu() && kernels::can_tile(type, source.columns, source.rows));
   };
   Weight weight;
   for (auto first = sources.begin(), end = first; first != sources.end(); first = end) {
@@ -70,9 +71,10 @@ kernels::Matrix Loader::join(const std::vector<Source>& sources, std::int64_t un
 }
 
 void Loader::fill() {
-  if (model_.storage.bytes() > device::memory_bytes()) {
+  const std::size_t in_memory = model_.storage.bytes_on(device::cpu());
+  if (in_memory > device::memory_bytes()) {
     refuse("The weights need {} MiB, and there are {} MiB of memory. Use a smaller model or quantization.",
-           model_.storage.bytes() >> 20, device::memory_bytes() >> 20);
+           in_memory >> 20, device::memory_bytes() >> 20);
   }
   model_.storage.allocate("the weights");
   model_.tuned_share = tuned_weights_ / weights_;

@@ -24,6 +24,8 @@ class Loader {
   bool has(const std::string& name) const { return files_.tensors().contains(name); }
   bool uses(const std::string& name) const { return used_.contains(name); }
 
+  /// What is added from now on goes to `device`.
+  void use(const device::Device& device) { device_ = &device; }
   /// A small tensor's values, now.
   std::vector<float> read(const Source& source) { return find(source).read_floats(); }
   Tensor* add(std::vector<float> values);
@@ -52,6 +54,7 @@ class Loader {
   const formats::ModelFiles& files_;
   const LoadOptions& options_;
   Model& model_;
+  const device::Device* device_ = &device::cpu();
   std::vector<Transfer> transfers_;
   std::vector<std::pair<Tensor*, std::vector<float>>> vectors_;
   std::set<std::string> used_;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "device/device.h"
+#include "device/storage.h"
 #include "model/config.h"
 #include "model/weight.h"
 
@@ -30,6 +30,7 @@ struct Layer {
 struct Model {
   Config config;
   device::Storage storage;
+  device::Devices devices;  ///< Of each layer. The head is with the last.
   std::string name;
   /// Tells this base from others of its shape. It is a hash of the norms, which no quantization changes.
   std::string fingerprint;
@@ -41,11 +42,28 @@ struct Model {
   kernels::Rotation global_rotation;
   kernels::Rotation sliding_rotation;
 
-  /// The tuned kernels where the shapes allow them, else null. Each weight knows its own.
+  /// For layers on the CPU: the tuned kernels where the shapes allow them, else null. Each weight knows its own.
   const kernels::KernelSet* attention_set = nullptr;
   const kernels::KernelSet* lora_set = nullptr;
   double tuned_share = 0;             ///< Of the weights.
   ggml_type kv_type = GGML_TYPE_F16;  ///< Of training, and of serving unless it is told otherwise.
+
+  const device::Device& device(int layer) const { return *devices[layer]; }
+  const device::Device& head_device() const { return *devices.back(); }
+  const device::Device& embedding_device() const { return config.tied_head ? head_device() : device(0); }
+  /// Where a layer's output is needed.
+  const device::Device& device_after(int layer) const { return device(std::min(layer + 1, config.layers - 1)); }
+  bool hands_over(int layer) const { return &device_after(layer) != &device(layer); }
+  bool all_on_cpu() const { return head_device().is_cpu(); }
+  /// Each device that has layers, with their number, in the layers' order.
+  std::vector<std::pair<const device::Device*, int>> layers_by_device() const {
+    std::vector<std::pair<const device::Device*, int>> counts;
+    for (const device::Device* each : devices) {
+      if (counts.empty() || counts.back().first != each) counts.emplace_back(each, 0);
+      ++counts.back().second;
+    }
+    return counts;
+  }
 
   const kernels::Rotation& rotation(int layer) const {
     return config.mixers[layer] == Mixer::kSliding ? sliding_rotation : global_rotation;
@@ -56,10 +74,11 @@ struct Model {
                           const kernels::KvLayer& shared = {}) const {
     if (config.is_delta(layer)) return {};
     const auto add = [&](Tensor* given) {
-      return given ? given : into.add(type, config.head_dim, pages * kernels::kPageCells, config.kv_heads);
+      return given ? given
+                   : into.on(device(layer)).add(type, config.head_dim, pages * kernels::kPageCells, config.kv_heads);
     };
-    return {add(shared.keys), add(shared.values), attention_set, config.attention_scale,
-            config.mixers[layer] == Mixer::kSliding ? config.window : kernels::kNoWindow};
+    return {add(shared.keys), add(shared.values), device(layer).is_cpu() ? attention_set : nullptr,
+            config.attention_scale, config.mixers[layer] == Mixer::kSliding ? config.window : kernels::kNoWindow};
   }
 
   /// One token's keys and values, in all layers.
@@ -77,6 +96,8 @@ struct LoadOptions {
   ggml_type quant = GGML_TYPE_Q8_0;  ///< For safetensors. With f32, keys and values are f32 too.
   const kernels::KernelSet* set = nullptr;
   int threads = 1;
+  device::Devices devices;           ///< Other than the CPU.
+  std::optional<int> device_layers;  ///< How many of the last layers go to them. By default, all that fit.
 };
 
 Model load_model(const formats::ModelFiles& files, const LoadOptions& options);

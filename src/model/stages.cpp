@@ -4,13 +4,21 @@ namespace giveway::model {
 
 void Stages::add(Stage stage) {
   if (stage.units == 0) return;
+  // Starting a graph on another device costs as much as some rows.
+  constexpr int kDeviceGrain = 16;
+  if (!device_->is_cpu()) stage.grain = std::max(stage.grain, std::min(kDeviceGrain, stage.most));
+  stage.device = device_;
   work_ += stage.work(0, stage.units);
   stages_.push_back(std::move(stage));
 }
 
 void Stages::advance(device::Lane& lane, int count) {
   const Stage& stage = current();
-  run_graph(lane, max_nodes_, [&](kernels::Graph& graph) { stage.build(graph, cursor_, count); });
+  for (int done = 0, piece = 0; done < count; done += piece) {
+    piece = std::min(count - done, stage.most);
+    run_graph(lane, *stage.device, max_nodes_,
+              [&](kernels::Graph& graph) { stage.build(graph, cursor_ + done, piece); });
+  }
   work_done_ += stage.work(cursor_, count);
   cursor_ += count;
   if (cursor_ == stage.units) {
@@ -19,13 +27,15 @@ void Stages::advance(device::Lane& lane, int count) {
   }
 }
 
-void run_graph(device::Lane& lane, std::size_t max_nodes, const std::function<void(kernels::Graph&)>& build) {
-  kernels::Graph graph(max_nodes);
+void run_graph(device::Lane& lane, const device::Device& device, std::size_t max_nodes,
+               const std::function<void(kernels::Graph&)>& build) {
+  kernels::Graph graph(max_nodes, site_of(device));
   build(graph);
   if (ggml_graph_n_nodes(graph.nodes()) == 0) return;
-  lane.scratch().allocate(graph.nodes());
+  lane.scratch(device).allocate(graph.nodes());
   graph.upload();
-  lane.compute(graph.nodes());
+  lane.compute(device, graph.nodes());
+  lane.drain(device);
   graph.download();
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <vector>
 
 #include "device/lane.h"
@@ -34,7 +35,15 @@ enum StageKind : std::uint8_t {
   kMove,
   kNorm,
   kUpdate,
+  kStageKinds,
 };
+
+/// The cost model's key for a kind of stage on a device.
+inline int rate_key(StageKind kind, const device::Device& device) { return device.index * kStageKinds + kind; }
+
+inline kernels::Site site_of(const device::Device& device) {
+  return {device.is_cpu() ? nullptr : device.handle, device.remote};
+}
 
 /// One step of long work, which can be run in pieces of any number of its units (rows, mostly), in order.
 /// How it is cut changes no result on the tuned path.
@@ -49,6 +58,11 @@ struct Stage {
   int grain = 1;
   /// What reading those weights costs each piece, as operations.
   double overhead = 0;
+  /// The most units in a piece.
+  int most = std::numeric_limits<int>::max();
+  const device::Device* device = nullptr;  ///< Set by Stages.
+
+  int key() const { return rate_key(kind, *device); }
 };
 
 /// The `work` of a stage whose units all cost the same.
@@ -71,6 +85,11 @@ class Stages {
  public:
   explicit Stages(std::size_t max_nodes) : max_nodes_(max_nodes) {}
 
+  /// Stages that are added from now on run on `device`.
+  Stages& on(const device::Device& device) {
+    device_ = &device;
+    return *this;
+  }
   void add(Stage stage);
   const std::vector<Stage>& all() const { return stages_; }
 
@@ -81,11 +100,12 @@ class Stages {
   /// The share of all operations that has run.
   double progress() const { return work_done_ / work_; }
 
-  /// Runs the next `count` units of the current stage.
+  /// Runs the next `count` units of the current stage, in as few pieces as it allows.
   void advance(device::Lane& lane, int count);
 
  private:
   std::size_t max_nodes_;
+  const device::Device* device_ = &device::cpu();
   std::vector<Stage> stages_;
   std::size_t index_ = 0;
   int cursor_ = 0;
@@ -93,7 +113,9 @@ class Stages {
   double work_done_ = 0;
 };
 
-/// Builds one graph, runs it, and delivers its outputs.
-void run_graph(device::Lane& lane, std::size_t max_nodes, const std::function<void(kernels::Graph&)>& build);
+/// Builds one graph, runs it, and delivers its outputs. Nothing stays queued, so a piece is timed to its end, and a
+/// turn that arrives waits for one piece at most.
+void run_graph(device::Lane& lane, const device::Device& device, std::size_t max_nodes,
+               const std::function<void(kernels::Graph&)>& build);
 
 }  // namespace giveway::model

@@ -15,11 +15,12 @@ constexpr double kLargestSurprise = 2;
 }  // namespace
 
 Millis StageRates::predict(int kind, double work) const {
-  const Sums& sums = sums_[kind];
+  const Sums sums = kind < std::ssize(sums_) ? sums_[kind] : Sums{};
   return work * (sums.work > 0 ? sums.time / sums.work : kFirstGuess);
 }
 
 void StageRates::learn(int kind, double work, Millis took) {
+  sums_.resize(std::max<std::size_t>(sums_.size(), kind + 1));
   Sums& sums = sums_[kind];
   if (sums.work > 0) took = std::min(took, kLargestSurprise * predict(kind, work));
   constexpr double kKept = 1 - 1.0 / kMemory;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "base/clock.h"
 
@@ -11,8 +11,6 @@ namespace giveway::sched {
 /// The time of an operation in each kind of stage, learned from the pieces that ran on this machine.
 class StageRates {
  public:
-  static constexpr int kKinds = 32;
-
   Millis predict(int kind, double work) const;
   void learn(int kind, double work, Millis took);
 
@@ -21,7 +19,7 @@ class StageRates {
     double work = 0;
     Millis time{};
   };
-  std::array<Sums, kKinds> sums_{};
+  std::vector<Sums> sums_;
 };
 
 /// A prompt token costs a fixed time, and more for each key that it attends to.

@@ -16,8 +16,36 @@ constexpr double kBeta1 = 0.9;
 constexpr double kBeta2 = 0.999;
 constexpr double kEpsilon = 1e-8;
 constexpr double kLargestNorm = 1;
-constexpr std::size_t kNodes = 32;
+constexpr std::size_t kNodes = 48;
 constexpr double kRowWork = 100.0 * model::Adapter::kRowValues;
+
+struct Step {
+  float learning_rate;
+  float mean_correction;
+  float variance_correction;
+};
+
+void add_step(Graph& graph, const Step& step, Tensor* weights, Tensor* gradients, Tensor* mean, Tensor* variance) {
+  ggml_context* context = graph.context();
+  if (graph.on_cpu()) {
+    const std::array<float, 7> settings = {
+        step.learning_rate,      kBeta1, kBeta2, kEpsilon, /* weight decay */ 0, step.mean_correction,
+        step.variance_correction};
+    weights->flags |= GGML_TENSOR_FLAG_PARAM;
+    graph.run(ggml_opt_step_adamw(context, weights, gradients, mean, variance, graph.input(settings)));
+    return;
+  }
+  const auto blend = [&](Tensor* old, double kept, Tensor* with) {
+    return ggml_add_inplace(context, ggml_scale_inplace(context, old, static_cast<float>(kept)),
+                            ggml_scale(context, with, static_cast<float>(1 - kept)));
+  };
+  mean = blend(mean, kBeta1, gradients);
+  variance = blend(variance, kBeta2, ggml_sqr(context, gradients));
+  Tensor* spread = ggml_sqrt(context, ggml_scale(context, variance, step.variance_correction));
+  Tensor* direction = ggml_div(context, mean, ggml_scale_bias(context, spread, 1, kEpsilon));
+  graph.run(
+      ggml_add_inplace(context, weights, ggml_scale(context, direction, -step.learning_rate * step.mean_correction)));
+}
 
 }  // namespace
 
@@ -25,45 +53,46 @@ AdamW::AdamW(const model::Model& model, model::Adapter& weights)
     : weights_(weights),
       gradients_(model, weights.shape()),
       mean_(model, weights.shape()),
-      variance_(model, weights.shape()),
-      squares_(rows()) {}
+      variance_(model, weights.shape()) {
+  for (const model::Adapter::Part& part : weights.parts()) squares_.emplace_back(part.rows());
+}
+
+void AdamW::add_stages(model::Stages& stages, model::StageKind kind, const Build& build) const {
+  for (std::size_t index = 0; const model::Adapter::Part& part : weights_.parts())
+    stages.on(*part.device).add({kind, part.rows(), model::each_unit(kRowWork), std::bind_front(build, index++)});
+}
 
 model::Stages AdamW::measure() {
   model::Stages stages(kNodes);
-  stages.add({model::kNorm, rows(), model::each_unit(kRowWork), [this](Graph& graph, int first, int count) {
-                Tensor* squares = ggml_sqr(graph.context(), graph.rows(gradients_.values(), first, count));
-                graph.output(ggml_sum_rows(graph.context(), squares), &squares_[first]);
-              }});
+  add_stages(stages, model::kNorm, [this](std::size_t part, Graph& graph, int first, int count) {
+    Tensor* squares = ggml_sqr(graph.context(), graph.rows(gradients_.parts()[part].values, first, count));
+    graph.output(ggml_sum_rows(graph.context(), squares), &squares_[part][first]);
+  });
   return stages;
 }
 
-double AdamW::norm() const { return std::sqrt(std::accumulate(squares_.begin(), squares_.end(), 0.0)); }
+double AdamW::norm() const {
+  double sum = 0;
+  for (const std::vector<float>& part : squares_) sum = std::accumulate(part.begin(), part.end(), sum);
+  return std::sqrt(sum);
+}
 
 model::Stages AdamW::update(double learning_rate) {
   ++steps_;
   const auto clip = static_cast<float>(std::min(1.0, kLargestNorm / (norm() + 1e-6)));
-  const std::array<double, 7> exact = {learning_rate,
-                                       kBeta1,
-                                       kBeta2,
-                                       kEpsilon,
-                                       /* weight decay */ 0,
-                                       1 / (1 - std::pow(kBeta1, steps_)),
-                                       1 / (1 - std::pow(kBeta2, steps_))};
-  const auto build = [this, clip, settings = std::vector<float>(exact.begin(), exact.end())](Graph& graph, int first,
-                                                                                             int count) {
-    ggml_context* context = graph.context();
-    const auto part = [&](const model::Adapter& of) {
-      const std::size_t row_bytes = of.values()->nb[1];
-      return ggml_view_2d(context, of.values(), model::Adapter::kRowValues, count, row_bytes, first * row_bytes);
-    };
-    Tensor* weights = part(weights_);
-    weights->flags |= GGML_TENSOR_FLAG_PARAM;
-    Tensor* clipped = ggml_scale_inplace(context, part(gradients_), clip);
-    graph.run(ggml_opt_step_adamw(context, weights, clipped, part(mean_), part(variance_), graph.input(settings)));
-    graph.run(ggml_fill_inplace(context, part(gradients_), 0));
-  };
+  const auto correction = [&](double beta) { return static_cast<float>(1 / (1 - std::pow(beta, steps_))); };
+  const Step step{static_cast<float>(learning_rate), correction(kBeta1), correction(kBeta2)};
   model::Stages stages(kNodes);
-  stages.add({model::kUpdate, rows(), model::each_unit(kRowWork), build});
+  add_stages(stages, model::kUpdate, [this, clip, step](std::size_t part, Graph& graph, int first, int count) {
+    ggml_context* context = graph.context();
+    const auto rows = [&](const model::Adapter& of) {
+      Tensor* values = of.parts()[part].values;
+      return ggml_view_2d(context, values, model::Adapter::kRowValues, count, values->nb[1], first * values->nb[1]);
+    };
+    add_step(graph, step, rows(weights_), ggml_scale_inplace(context, rows(gradients_), clip), rows(mean_),
+             rows(variance_));
+    graph.run(ggml_fill_inplace(context, rows(gradients_), 0));
+  });
   return stages;
 }
 
@@ -71,12 +100,10 @@ model::Stages AdamW::save(OptimizerState& state) const {
   state.steps = steps_;
   model::Stages stages(kNodes);
   const auto add = [&](const model::Adapter& from, std::vector<float>& to) {
-    to.resize(ggml_nelements(from.values()));
-    stages.add({model::kMove, rows(), model::each_unit(kRowWork), [&from, &to](Graph&, int first, int count) {
-                  const std::size_t row_bytes = from.values()->nb[1];
-                  ggml_backend_tensor_get(from.values(), &to[first * model::Adapter::kRowValues], first * row_bytes,
-                                          count * row_bytes);
-                }});
+    to.resize(from.size());
+    add_stages(stages, model::kMove, [&from, &to](std::size_t part, Graph&, int first, int count) {
+      from.parts()[part].download(first, count, to);
+    });
   };
   add(weights_, state.weights);
   add(mean_, state.mean);
@@ -86,7 +113,7 @@ model::Stages AdamW::save(OptimizerState& state) const {
 
 void AdamW::restore(const OptimizerState& state) {
   for (const std::vector<float>* values : {&state.weights, &state.mean, &state.variance}) {
-    if (std::ssize(*values) != ggml_nelements(weights_.values())) fail("The checkpoint does not have the job's shape.");
+    if (values->size() != weights_.size()) fail("The checkpoint does not have the job's shape.");
   }
   steps_ = state.steps;
   weights_.upload(state.weights);

@@ -5,7 +5,7 @@
 
 namespace giveway::train {
 
-/// All that training has changed, in host memory. Each is a copy of an Adapter's values.
+/// All that training has changed, in host memory. Each is an Adapter's download().
 struct OptimizerState {
   int steps = 0;
   std::vector<float> weights;
@@ -33,13 +33,16 @@ class AdamW {
   void restore(const OptimizerState& state);
 
  private:
-  int rows() const { return static_cast<int>(weights_.values()->ne[1]); }
+  /// A stage over the rows of each part of the weights. `build` is given the part's index first.
+  using Build = std::function<void(std::size_t part, model::Graph& graph, int first, int count)>;
+  void add_stages(model::Stages& stages, model::StageKind kind, const Build& build) const;
 
   model::Adapter& weights_;
   model::Adapter gradients_;
   model::Adapter mean_;
   model::Adapter variance_;
-  std::vector<float> squares_;  ///< Of each row of the gradients, so that their sum has one order.
+  std::vector<std::vector<float>>
+      squares_;  ///< Of each row of each part of the gradients, so that their sum has one order.
   int steps_ = 0;
 };
 

@@ -16,7 +16,7 @@ class Backward {
 
  private:
   const Tape::MixerGradients& mixer_of(int layer) const {
-    return model_.config.is_delta(layer) ? tape_.delta : tape_.attention;
+    return model_.config.is_delta(layer) ? tape_.gradients(layer).delta : tape_.gradients(layer).attention;
   }
   void add_experts(int layer) const;
   void add_feed(int layer) const;

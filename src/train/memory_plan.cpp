@@ -7,6 +7,7 @@ namespace {
 constexpr std::size_t kCopiesOfAdapter = 7;
 /// A slice takes fewer rows than this, so a larger pack would gain nothing.
 constexpr int kPackTokens = 384;
+constexpr int kPackTokensOnDevices = 2048;
 
 }  // namespace
 
@@ -23,7 +24,8 @@ TapeShape MemoryPlan::tape_for(int pages) const {
 }
 
 int MemoryPlan::pack_pages() const {
-  return std::max(1, kernels::divide_up(longest(1, kPackTokens) - 1, kernels::kPageCells));
+  const int tokens = model_.device(0).is_cpu() ? kPackTokens : kPackTokensOnDevices;
+  return std::max(1, kernels::divide_up(longest(1, tokens) - 1, kernels::kPageCells));
 }
 
 int MemoryPlan::longest(int samples, int ceiling) const {

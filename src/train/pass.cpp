@@ -12,7 +12,7 @@ using model::Tensor;
 
 /// Enough for the stock twins, whose attention adds nodes for each sample and whose products add them for each strip.
 std::size_t max_nodes(const model::Config& config, std::size_t samples) {
-  return 768 + config.delta.input_width() / 64 + 64 * samples + (config.vocabulary + 4 * config.ffn_width) / 64;
+  return 768 + config.delta.input_width() / 64 + 96 * samples + (config.vocabulary + 4 * config.ffn_width) / 64;
 }
 
 }  // namespace
@@ -103,7 +103,7 @@ void Pass::add_seed(Weigh weigh) {
         ggml_mul(context, ggml_get_rows(context, tape_.d_head, graph.input(positions)), graph.input(weights, count));
     Tensor* y = graph.rows(tape_.layer(model_.config.layers - 1).y, first, count);
     graph.copy(model::norm(model_, y, model_.final_norm).backward(graph, d_normed),
-               graph.rows(tape_.d_x, first, count));
+               graph.rows(tape_.gradients(model_.config.layers - 1).d_x, first, count));
   };
   stages_.add({model::kNorm, batch_.rows(), model::each_unit(200.0 * model_.config.width), build});
 }

@@ -1,16 +1,24 @@
 import json
 import os
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
 from transformers import AutoTokenizer
 
+import families
 import models
 import tiny
 import to_gguf
 from agents import MARKERS
 from harness import BUILD, ROOT, Server, environment
+from places import GPU, Worker
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not GPU:
+        pytest.skip("GIVEWAY_TEST_DEVICE names no GPU.")
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +47,12 @@ def tiny_gguf(tiny_model):
 
 
 @pytest.fixture(scope="session")
+def model_of(tmp_path_factory):
+    """A family's tiny model."""
+    return cache(lambda name: families.write(tmp_path_factory.mktemp("family") / "model", name))
+
+
+@pytest.fixture(scope="session")
 def real_model():
     return models.folder()
 
@@ -52,7 +66,21 @@ def public_data():
 
 
 @pytest.fixture
-def serve(tmp_path):
+def worker(tmp_path):
+    workers = []
+
+    def start(*arguments, **options):
+        workers.append(Worker(tmp_path, *arguments, **options))
+        return workers[-1]
+
+    yield start
+    for each in workers:
+        each.kill()
+
+
+@pytest.fixture
+def serve(tmp_path, worker):
+    """Its servers stop before any workers do."""
     servers = []
 
     def start(model, *flags, **options):

@@ -20,9 +20,13 @@ ENDED = ("succeeded", "failed", "cancelled")
 
 
 def environment(changes=None):
-    """Without the user's own settings. A value of None removes a variable."""
+    """Without the user's own settings, and on the CPU. A value of None removes a variable."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("GIVEWAY_")}
-    return {name: str(value) for name, value in (kept | (changes or {})).items() if value is not None}
+    return {
+        name: str(value)
+        for name, value in (kept | {"GIVEWAY_DEVICE": "cpu"} | (changes or {})).items()
+        if value is not None
+    }
 
 
 def wait_for(condition, seconds=300):
@@ -51,6 +55,8 @@ def refusal(response, status=400):
 
 
 class Server:
+    exits = (0, -9)
+
     def __init__(self, folder, model, flags, env=None, **popen):
         self.log = folder / f"log-{time.monotonic_ns()}.txt"
         own = [] if "--state-dir" in flags else ["--state-dir", folder / f"state-{time.monotonic_ns()}"]
@@ -76,8 +82,12 @@ class Server:
         """It must end cleanly, unless a test killed it."""
         if self.process.poll() is None:
             self.process.terminate()
-        assert self.process.wait(120) in (0, -9), self.log.read_text()
+        assert self.process.wait(120) in self.exits, self.log.read_text()
         self.http.close()
+
+    def expect_exit(self, status):
+        self.exits = (status,)
+        assert self.process.wait(120) == status
 
     def kill(self):
         self.process.kill()

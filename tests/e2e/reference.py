@@ -62,13 +62,13 @@ def largest_error(server, model, tokens):
     return (torch.tensor(server.score(tokens)) - logprobs(model, tokens)).abs().max()
 
 
-def gradient_errors(probe, folder, tmp_path, kernels, quant, samples, **lora):
+def gradient_errors(probe, folder, tmp_path, kernels, quant, samples, place=(), **lora):
     """The loss's relative error, and each tensor's."""
     model = with_lora(folder, tmp_path / "adapter", **lora)
     loss = mean_loss(model, samples)
     loss.backward()
     out = tmp_path / "gradients.safetensors"
-    ours = probe("gradients", folder, tmp_path / "adapter", kernels, quant, out, input=samples)
+    ours = probe("gradients", folder, tmp_path / "adapter", kernels, quant, out, *place, input=samples)
     wanted = {
         name.replace(".default", ""): value.grad for name, value in model.named_parameters() if value.requires_grad
     }

@@ -2,7 +2,6 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import peft
 import pytest
@@ -17,11 +16,6 @@ from harness import JOBS, cached, refusal
 
 each_family = pytest.mark.parametrize("name", FAMILIES)
 each_variant = pytest.mark.parametrize("name", FAMILIES | VARIANTS)
-
-
-@pytest.fixture(scope="module")
-def model_of(tmp_path_factory):
-    return cache(lambda name: families.write(tmp_path_factory.mktemp("family") / "model", name))
 
 
 @each_variant

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "device/device.h"
+#include "device/storage.h"
 #include "kernels/choice.h"
 #include "kernels/lora.h"
 #include "kernels/product.h"
@@ -45,7 +45,8 @@ struct Way {
   void in_pieces(int rows, const std::function<void(Graph&, int first, int count)>& build) const {
     device::Lane lane(threads);
     for (int first = 0; first < rows; first += rows_at_once) {
-      model::run_graph(lane, 512, [&](Graph& graph) { build(graph, first, std::min(rows_at_once, rows - first)); });
+      model::run_graph(lane, device::cpu(), 512,
+                       [&](Graph& graph) { build(graph, first, std::min(rows_at_once, rows - first)); });
     }
   }
 };
@@ -143,7 +144,6 @@ Floats run_attention(const Way& way, ggml_type type, int dim, int kv_heads, int 
   const auto cells = [&] { return storage.add(type, dim, std::ssize(pages) * kPageCells, kv_heads); };
   const KvLayer kv{cells(), cells(), way.set, 1 / std::sqrt(static_cast<float>(dim)), window};
   const auto rows_of = [&](int columns) { return storage.add(GGML_TYPE_F32, columns, kRows); };
-  Tensor* divisors = storage.add(GGML_TYPE_F32, dim / 2);
   Tensor* qkv = rows_of(width + 2 * dim * kv_heads);
   Tensor* queries = rows_of(width);
   Tensor* out = rows_of(width);
@@ -154,8 +154,8 @@ Floats run_attention(const Way& way, ggml_type type, int dim, int kv_heads, int 
   int seed = 0;
   for (Tensor* tensor : {qkv, d_out}) fill(tensor, ++seed);
   Rope rope{1e4F, {}, 1.1F};
-  for (int i = 0; i < dim / 2; ++i) static_cast<float*>(divisors->data)[i] = rope.divisors.emplace_back(8.0F + i % 3);
-  const Rotation rotation(rope, divisors, kRows);
+  for (int i = 0; i < dim / 2; ++i) rope.divisors.emplace_back(8.0F + i % 3);
+  const Rotation rotation(rope, kRows);
   const QueryHeads heads{kv_heads * group, kv_heads, dim};
   way.in_pieces(kRows, [&](Graph& graph, int first, int count) {
     const auto& segments = graph.own(std::array{Segment{0, count, first, pages}});

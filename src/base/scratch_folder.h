@@ -1,0 +1,27 @@
+#pragma once
+
+#include "base/file.h"
+#include "base/strings.h"
+
+namespace giveway {
+
+/// A folder that goes away with this, so that a file in it can have a name that errors may show.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const Path& parent) : path_(parent / random_id("giveway-")) {
+    std::filesystem::create_directory(path_);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  Path operator/(const char* name) const { return path_ / name; }
+
+ private:
+  Path path_;
+};
+
+}  // namespace giveway

@@ -1,0 +1,72 @@
+#include "device/detour.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <mutex>
+#include <set>
+
+namespace giveway::device {
+namespace {
+
+void say_once(const Device& device, const ggml_tensor* node) {
+  static std::mutex mutex;
+  static std::set<std::pair<int, std::string>> said;
+  const char* what = node->op == GGML_OP_CUSTOM ? ggml_get_name(node) : ggml_op_desc(node);
+  const std::scoped_lock lock(mutex);
+  if (said.emplace(device.index, what).second) spdlog::warn("{} cannot run {}, so the CPU does.", device.name, what);
+}
+
+ggml_tensor* root_of(ggml_tensor* tensor) { return tensor->view_src ? tensor->view_src : tensor; }
+
+/// A range of one tensor's bytes, in host memory. Views of one tensor share it, so work in place stays in place.
+struct Mirror {
+  std::size_t begin = SIZE_MAX;
+  std::size_t end = 0;
+  std::vector<char> bytes;
+};
+
+}  // namespace
+
+bool needs_detour(const Device& device, const ggml_tensor* node) {
+  return node->op == GGML_OP_CUSTOM || !ggml_backend_dev_supports_op(device.handle, node);
+}
+
+void detour(const Device& device, const ggml_tensor* node, const std::function<void(ggml_tensor* twin)>& run) {
+  say_once(device, node);
+  // Other lanes read the weights' descriptions, so only copies are changed.
+  std::array<ggml_tensor, 1 + GGML_MAX_SRC> twins{*node};
+  std::vector<std::pair<ggml_tensor*, ggml_tensor*>> away = {{const_cast<ggml_tensor*>(node), twins.data()}};
+  for (int i = 0; i < GGML_MAX_SRC; ++i) {
+    if (!node->src[i] || ggml_backend_buffer_is_host(root_of(node->src[i])->buffer)) continue;
+    twins[1 + i] = *node->src[i];
+    twins[0].src[i] = away.emplace_back(node->src[i], &twins[1 + i]).second;
+  }
+
+  const bool whole = node->op == GGML_OP_CUSTOM && node->view_src;
+  std::map<ggml_tensor*, Mirror> mirrors;
+  for (const auto& [tensor, twin] : away) {
+    Mirror& mirror = mirrors[root_of(tensor)];
+    mirror.begin = std::min(mirror.begin, whole ? 0 : tensor->view_offs);
+    mirror.end = std::max(mirror.end, whole ? ggml_nbytes(root_of(tensor)) : tensor->view_offs + ggml_nbytes(tensor));
+  }
+  for (auto& [root, mirror] : mirrors) {
+    mirror.bytes.resize(mirror.end - mirror.begin);
+    if (root != node) ggml_backend_tensor_get(root, mirror.bytes.data(), mirror.begin, mirror.bytes.size());
+  }
+  for (const auto& [tensor, twin] : away) {
+    Mirror& mirror = mirrors[root_of(tensor)];
+    twin->data = mirror.bytes.data() + (tensor->view_offs - mirror.begin);
+    twin->buffer = nullptr;
+    twin->extra = nullptr;
+  }
+
+  run(twins.data());
+  ggml_tensor* written = root_of(away.front().first);
+  const Mirror& result = mirrors[written];
+  ggml_backend_tensor_set(written, result.bytes.data(), result.begin, result.bytes.size());
+}
+
+}  // namespace giveway::device
