@@ -19,15 +19,16 @@ room(train giveway_model)
 room(engine giveway_sched giveway_infer giveway_train)
 room(store giveway_base SQLite::SQLite3)
 room(jobs giveway_store giveway_formats giveway_chat giveway_engine)
+room(learn giveway_jobs)
 room(http giveway_base Boost::headers)
-room(api giveway_http giveway_chat giveway_jobs giveway_store giveway_engine)
+room(api giveway_http giveway_chat giveway_jobs giveway_learn giveway_store giveway_engine)
 room(client giveway_base CURL::libcurl)
 room(cli giveway_api giveway_client CLI11::CLI11)
 
 target_compile_definitions(giveway_base PUBLIC GIVEWAY_VERSION="${PROJECT_VERSION}")
 
 # These rooms are off the hot path, and build in half the time at -O1.
-foreach(name IN ITEMS store jobs http api client cli)
+foreach(name IN ITEMS store jobs learn http api client cli)
   target_compile_options(giveway_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 

@@ -6,14 +6,18 @@
 namespace giveway::api {
 namespace {
 
-Json upload(const Context& context, const http::Request& request) {
-  const jobs::Workshop& workshop = context.workshop;
-  const std::string name(required_part(request, "name").bytes);
-  workshop.adapters.check_name(name, "name");
+void refuse_if_promised(const Context& context, const std::string& name) {
   for (const Json& job : context.queue.unfinished()) {
     if (job.at("suffix") == name)
       refuse("The job {} will give its adapter the name '{}'.", job.at("id").get<std::string>(), name);
   }
+}
+
+Json upload(const Context& context, const http::Request& request) {
+  const jobs::Workshop& workshop = context.workshop;
+  const std::string name(required_part(request, "name").bytes);
+  workshop.adapters.check_name(name, "name");
+  refuse_if_promised(context, name);
   const std::string_view bytes = required_part(request, "file").bytes;
   const bool gguf = bytes.starts_with("GGUF");
   if (!gguf && !request.form.contains("config"))
@@ -27,8 +31,13 @@ Json upload(const Context& context, const http::Request& request) {
 }
 
 Json remove(const Context& context, const std::string& name, const char* object) {
-  const std::string id = context.workshop.adapters.describe(name).at("id");
+  const bool stable = context.workshop.adapters.stable_names().find(name).has_value();
+  if (stable && context.rule && context.rule->status().at("name") == name)
+    refuse("The server runs with --learn {}.", name);
+  const std::string id = stable ? name : context.workshop.adapters.describe(name).at("id").get<std::string>();
   for (const Json& job : context.queue.unfinished()) {
+    if (job.value("promote_to", Json()) == id)
+      refuse("The job {} may promote to this name. Let it end, or cancel it.", job.at("id").get<std::string>());
     if (job.at("model") == id)
       refuse("The job {} goes on from this adapter. Let it end, or cancel it.", job.at("id").get<std::string>());
   }
@@ -62,12 +71,26 @@ void add_adapters(http::Router& router, const Context& context) {
   router.add("GET", "/v1/adapters", json_route([&workshop](const http::Request&) -> Json {
                Json data = Json::array();
                for (Json& adapter : workshop.adapters.list()) data.push_back(without_internals(std::move(adapter)));
-               return {{"object", "list"}, {"data", data}, {"has_more", false}};
+               return {{"object", "list"},
+                       {"data", data},
+                       {"has_more", false},
+                       {"stable_names", workshop.adapters.stable_names().list()}};
              }));
   router.add("POST", "/v1/adapters",
              json_route([&context](const http::Request& request) { return upload(context, request); }));
   router.add("GET", "/v1/adapters/*", json_route([&workshop](const http::Request& request) {
+               if (std::optional<Json> stable = workshop.adapters.stable_names().find(request.wildcard))
+                 return std::move(*stable);
                return without_internals(workshop.adapters.describe(request.wildcard));
+             }));
+  router.add("POST", "/v1/adapters/*/promote", json_route([&context](const http::Request& request) {
+               const Json json = body_of(request);
+               const std::string stable = Fields(json).required_string("to");
+               refuse_if_promised(context, stable);
+               return context.workshop.adapters.promote(request.wildcard, stable);
+             }));
+  router.add("POST", "/v1/adapters/*/rollback", json_route([&workshop](const http::Request& request) {
+               return workshop.adapters.roll_back(request.wildcard);
              }));
   router.add("DELETE", "/v1/adapters/*", json_route([&context](const http::Request& request) {
                return remove(context, request.wildcard, "adapter");

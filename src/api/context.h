@@ -1,8 +1,10 @@
 #pragma once
 
+#include "api/errands.h"
 #include "api/lora_slots.h"
 #include "api/names.h"
 #include "jobs/queue.h"
+#include "learn/rule.h"
 
 namespace giveway::api {
 
@@ -12,6 +14,9 @@ struct Context {
   jobs::Queue& queue;
   const Names& names;
   LoraSlots& slots;
+  learn::Recorder& recorder;
+  learn::Rule* rule;  ///< Null without --learn.
+  Errands& errands;
   std::string kernels;
   Instant started = now();
 };

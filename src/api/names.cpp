@@ -22,9 +22,12 @@ Names::Names(std::string base, const std::vector<std::string>& aliases, const jo
 
 std::optional<std::string> Names::adapter_for(const std::optional<std::string>& model) const {
   if (!model || model->empty() || *model == base_ || *model == Path(base_).filename()) return std::nullopt;
+  if (adapters_.stable_names().find(*model)) return adapters_.stable_names().target(*model);
   if (const auto adapter = adapters_.find(*model)) return adapter->at("id").get<std::string>();
   for (const Alias& alias : aliases_) {
     if (::fnmatch(alias.pattern.c_str(), model->c_str(), 0) != 0) continue;
+    if (alias.adapter && adapters_.stable_names().find(*alias.adapter))
+      return adapters_.stable_names().target(*alias.adapter);
     return alias.adapter ? std::optional(adapters_.describe(*alias.adapter).at("id").get<std::string>()) : std::nullopt;
   }
   std::string known;
@@ -45,6 +48,7 @@ std::vector<Json> Names::list() const {
           {{"id", id}, {"object", "model"}, {"created", created}, {"owned_by", "giveway"}, {"parent", parent}});
   };
   add(base_, created_, nullptr);
+  for (const Json& stable : adapters_.stable_names().list()) add(stable.at("id"), stable.at("created_at"), base_);
   for (const Json& adapter : adapters_.list()) {
     if (!adapter.at("short_name").is_null()) add(adapter.at("short_name"), adapter.at("created_at"), base_);
     add(adapter.at("id"), adapter.at("created_at"), base_);

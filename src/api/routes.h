@@ -8,6 +8,8 @@ namespace giveway::api {
 // Each is defined in the file of its name. The context must outlive the router.
 
 void add_chat_completions(http::Router& router, const Context& context);
+void add_stored_completions(http::Router& router, const Context& context);
+void add_learning(http::Router& router, const Context& context);
 void add_completions(http::Router& router, const Context& context);
 void add_responses(http::Router& router, const Context& context);
 void add_messages(http::Router& router, const Context& context);

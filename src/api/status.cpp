@@ -70,7 +70,9 @@ Json status_object(const Context& context) {
             {"generated_tokens", totals.generated_tokens},
             {"gave_way", status.slices.gave_way},
             {"paused_for_pages", totals.paused_for_pages}}},
-          {"job", job_object(context.queue)}};
+          {"job", job_object(context.queue)},
+          {"record", context.recorder.keeps_all()},
+          {"learn", context.rule ? context.rule->status() : Json()}};
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 namespace giveway::api {
 namespace {
 
+constexpr std::size_t kLargestMetadata = 64 << 10;
 constexpr int kLargestPage = 10'000;
 
 }  // namespace
@@ -19,6 +20,13 @@ http::Router::Handler json_route(std::function<Json(const http::Request&)> answe
 
 Json body_of(const http::Request& request) {
   return request.body.empty() ? Json() : parse_json(request.body, "The request body");
+}
+
+Json read_metadata(const Fields& body) {
+  const Json& metadata = body.object("metadata").json();
+  if (to_text(metadata).size() > kLargestMetadata)
+    body.reject("metadata", fmt::format("must be at most {} KiB", kLargestMetadata >> 10));
+  return metadata.is_null() ? Json::object() : metadata;
 }
 
 Json without_internals(Json document) {

@@ -14,6 +14,9 @@ http::Router::Handler json_route(std::function<Json(const http::Request&)> answe
 /// A request's JSON. An empty body is null.
 Json body_of(const http::Request& request);
 
+/// A request's `metadata`, which is an object.
+Json read_metadata(const Fields& body);
+
 /// A stored document, as routes show it.
 Json without_internals(Json document);
 

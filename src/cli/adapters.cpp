@@ -26,23 +26,32 @@ std::vector<std::string> adapter_row(const Json& adapter) {
           shown(adapter, "targets")};
 }
 
-void confirm(const Json& reply, const AdaptersOptions& options, const std::string& line) {
-  if (options.json) {
-    print_json(reply);
-  } else {
-    print_line(line);
-  }
+void print_stable(const Json& stable, const AdaptersOptions& options) {
+  const std::string target = client::text_at(stable, "target");
+  print_outcome(stable, options.json,
+                fmt::format("{} points to {}", shown(stable, "id"), target.empty() ? "the base" : target));
 }
 
 }  // namespace
 
 void list_adapters(const client::Server& server, const AdaptersOptions& options) {
+  const Json list = server.get(kAdaptersPath);
+  if (options.json) return print_json(list);
   print_listing(server,
                 {.path = kAdaptersPath,
                  .header = {"NAME", "SOURCE", "CREATED", "RANK", "ALPHA", "SIZE", "TARGETS"},
                  .row = adapter_row,
                  .when_empty = "No adapters. Train one with: giveway train FILE"},
                 options.json);
+  for (const Json& stable : client::field(list, "stable_names")) print_stable(stable, options);
+}
+
+void promote_adapter(const client::Server& server, const AdaptersOptions& options) {
+  print_stable(server.post(adapter_path(options.name) + "/promote", {{"to", options.stable}}), options);
+}
+
+void roll_back(const client::Server& server, const AdaptersOptions& options) {
+  print_stable(server.post(adapter_path(options.stable) + "/rollback"), options);
 }
 
 void load_adapter(const client::Server& server, const AdaptersOptions& options) {
@@ -56,8 +65,8 @@ void load_adapter(const client::Server& server, const AdaptersOptions& options) 
   } else {
     form.push_back({"file", path});
   }
-  confirm(server.upload(kAdaptersPath, std::move(form)), options,
-          "Loaded. Try it with: giveway chat --model " + options.name);
+  print_outcome(server.upload(kAdaptersPath, std::move(form)), options.json,
+                "Loaded. Try it with: giveway chat --model " + options.name);
 }
 
 void push_adapter(const client::Server& server, const AdaptersOptions& options) {
@@ -69,8 +78,8 @@ void push_adapter(const client::Server& server, const AdaptersOptions& options) 
     const client::Server replica = server.at(url);
     try {
       if (replica.url() == server.url()) continue;
-      confirm(replica.upload(kAdaptersPath, {{"name", options.name}, {"file", file}}), options,
-              fmt::format("{} has {}", replica.url(), options.name));
+      print_outcome(replica.upload(kAdaptersPath, {{"name", options.name}, {"file", file}}), options.json,
+                    fmt::format("{} has {}", replica.url(), options.name));
     } catch (const Error& error) {
       print_note(fmt::format("{}: {}", replica.url(), error.what()));
       ++failures;
@@ -80,7 +89,7 @@ void push_adapter(const client::Server& server, const AdaptersOptions& options) 
 }
 
 void delete_adapter(const client::Server& server, const AdaptersOptions& options) {
-  confirm(server.remove(adapter_path(options.name)), options, "Deleted " + options.name);
+  print_outcome(server.remove(adapter_path(options.name)), options.json, "Deleted " + options.name);
 }
 
 void export_adapter(const client::Server& server, const AdaptersOptions& options) {

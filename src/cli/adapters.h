@@ -13,11 +13,14 @@ struct AdaptersOptions {
   std::string path;
   /// For an export: "gguf" or "peft". Without it, the path's extension decides.
   std::optional<std::string> format;
+  std::string stable;
   std::vector<std::string> replicas;
   bool json = false;
 };
 
 void list_adapters(const client::Server& server, const AdaptersOptions& options);
+void promote_adapter(const client::Server& server, const AdaptersOptions& options);
+void roll_back(const client::Server& server, const AdaptersOptions& options);
 void load_adapter(const client::Server& server, const AdaptersOptions& options);
 /// Tries every replica, and fails at the end if any did.
 void push_adapter(const client::Server& server, const AdaptersOptions& options);

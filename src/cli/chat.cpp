@@ -12,67 +12,107 @@
 namespace giveway::cli {
 namespace {
 
-/// Prints the reply as it comes, with any thought on stderr, and adds the exchange to `messages`. Ctrl-C cuts the reply
-/// short.
-void take_turn(const client::Server& server, const ChatOptions& options, const std::string& prompt, Json& messages) {
-  Json request = {{"messages", messages}, {"stream", true}};
-  request["messages"].push_back(message("user", prompt));
-  set_if_given(request, "model", options.model);
-  set_if_given(request, "temperature", options.temperature);
-  set_if_given(request, "max_tokens", options.max_tokens);
+class Chat {
+ public:
+  Chat(const client::Server& server, const ChatOptions& options) : server_(server), options_(options) { start_again(); }
 
-  std::string reply;
-  bool thinking = false;
-  const Interrupt interrupt;
-  server.stream("/v1/chat/completions", request, [&](const Json& chunk) {
-    const std::string thought = client::text_at(chunk, "choices.0.delta.reasoning_content");
-    const std::string piece = client::text_at(chunk, "choices.0.delta.content");
-    thinking = thinking || !thought.empty();
-    std::cerr << client::printable(thought) << (!piece.empty() && std::exchange(thinking, false) ? "\n\n" : "");
-    reply += piece;
-    std::cout << client::printable(piece) << std::flush;
-    return !interrupt.raised();
-  });
-  print_line();
-  messages.push_back(message("user", prompt));
-  messages.push_back(message("assistant", reply));
-}
+  /// A message, or a command.
+  void take(const std::string& line) {
+    const std::string word = line.substr(0, line.find_first_of(" \t"));
+    const std::string rest(trim(std::string_view(line).substr(word.size())));
+    if (line == "/new") return start_again();
+    if (line == "/good" || line == "/bad") return judge({{"rating", line.substr(1)}});
+    if (word == "/fix" && rest.empty()) refuse("/fix takes the reply as it should have been: /fix TEXT");
+    if (word == "/fix") return judge({{"correction", rest}});
+    if (!line.empty()) say(line);
+  }
 
-void converse(const client::Server& server, const ChatOptions& options, const Json& opening) {
+  /// Prints the reply as it comes, with any thought on stderr. Ctrl-C cuts the reply short.
+  void say(const std::string& prompt) {
+    Json request = {{"messages", messages_}, {"stream", true}};
+    request["messages"].push_back(message("user", prompt));
+    set_if_given(request, "model", options_.model);
+    set_if_given(request, "temperature", options_.temperature);
+    set_if_given(request, "max_tokens", options_.max_tokens);
+    if (options_.store) request["store"] = true;
+
+    Reply reply;
+    bool thinking = false;
+    const Interrupt interrupt;
+    server_.stream("/v1/chat/completions", request, [&](const Json& chunk) {
+      const std::string thought = client::text_at(chunk, "choices.0.delta.reasoning_content");
+      const std::string piece = client::text_at(chunk, "choices.0.delta.content");
+      thinking = thinking || !thought.empty();
+      std::cerr << client::printable(thought) << (!piece.empty() && std::exchange(thinking, false) ? "\n\n" : "");
+      std::cout << client::printable(piece) << std::flush;
+      reply.id = client::text_at(chunk, "id");
+      reply.text += piece;
+      reply.whole = reply.whole || client::text_at(chunk, "choices.0.finish_reason") == "stop";
+      return !interrupt.raised();
+    });
+    print_line();
+    messages_.push_back(message("user", prompt));
+    messages_.push_back(message("assistant", reply.text));
+    last_ = std::move(reply);
+  }
+
+ private:
+  struct Reply {
+    std::string id;
+    std::string text;
+    bool whole = false;
+  };
+
+  void start_again() {
+    messages_ = Json::array();
+    if (options_.system) messages_.push_back(message("system", *options_.system));
+    last_.reset();
+  }
+
+  /// A turn that was not stored goes to the server now, with its feedback.
+  void judge(Json feedback) {
+    if (!last_) refuse("There is no reply to judge yet.");
+    feedback["id"] = last_->id;
+    try {
+      server_.post("/v1/feedback", feedback);
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kNotFound) throw;
+      feedback.update({{"id", nullptr}, {"messages", messages_}, {"finish_reason", last_->whole ? "stop" : "length"}});
+      set_if_given(feedback, "model", options_.model);
+      last_->id = client::text_at(server_.post("/v1/feedback", feedback), "id");
+    }
+    if (feedback.contains("correction")) messages_.back()["content"] = feedback["correction"];
+    print_note("Stored, with the conversation so far.");
+  }
+
+  const client::Server& server_;
+  const ChatOptions& options_;
+  Json messages_;
+  std::optional<Reply> last_;
+};
+
+}  // namespace
+
+void chat(const client::Server& server, const ChatOptions& options) {
+  Chat conversation(server, options);
+  if (options.prompt) return conversation.say(*options.prompt);
   const bool in_person = client::is_terminal(stdin);
   if (in_person) {
     server.get("/v1/models");  // Fails now, and not after the first message is typed.
-    print_note("Ctrl-C stops a reply, /new starts again, and Ctrl-D leaves.");
+    print_note(
+        "/good, /bad and /fix TEXT judge a reply, and /new starts again. Ctrl-C stops a reply, and Ctrl-D leaves.");
   }
-  Json messages = opening;
   for (std::string line;;) {
     if (in_person) std::cerr << "> ";
     if (!std::getline(std::cin, line)) break;
-    const std::string prompt(trim(line));
     try {
-      if (prompt == "/new") {
-        messages = opening;
-      } else if (!prompt.empty()) {
-        take_turn(server, options, prompt, messages);
-      }
+      conversation.take(std::string(trim(line)));
     } catch (const Error& error) {
       if (!in_person) throw;
       print_note(fmt::format("error: {}", error.what()));
     }
   }
   if (in_person) print_note("");
-}
-
-}  // namespace
-
-void chat(const client::Server& server, const ChatOptions& options) {
-  Json messages = Json::array();
-  if (options.system) messages.push_back(message("system", *options.system));
-  if (options.prompt) {
-    take_turn(server, options, *options.prompt, messages);
-  } else {
-    converse(server, options, messages);
-  }
 }
 
 }  // namespace giveway::cli

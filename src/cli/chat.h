@@ -14,6 +14,7 @@ struct ChatOptions {
   std::optional<std::string> system;
   std::optional<double> temperature;
   std::optional<int> max_tokens;
+  bool store = false;
 };
 
 void chat(const client::Server& server, const ChatOptions& options);

@@ -11,6 +11,8 @@
 #include "cli/bench/slowdown.h"
 #include "cli/bench/speed.h"
 #include "cli/chat.h"
+#include "cli/conversations.h"
+#include "cli/eval.h"
 #include "cli/jobs.h"
 #include "cli/output.h"
 #include "cli/serve_flags.h"
@@ -98,6 +100,7 @@ void add_chat(CLI::App& root) {
   app.add_option("--system", options.system, "The system message");
   app.add_option("--temperature", options.temperature, "0 always takes the likeliest token");
   app.add_option("--max-tokens", options.max_tokens, "The longest reply");
+  app.add_flag("--store", options.store, "Have the server store every turn, and not only those that you judge");
   app.footer("Example:\n  giveway chat --model mine \"Why is the sky blue?\"");
 }
 
@@ -127,6 +130,9 @@ void add_train(CLI::App& root) {
   app.add_option("--top-layers", options.top_layers, "Adapt only this many of the last layers");
   app.add_option("--max-seq-len", options.max_seq_len, "The longest row, in tokens");
   app.add_option("--fit", options.fit, "For longer rows: refuse (the default), skip, keep_tail or drop_oldest");
+  app.add_option("--promote-to", options.promote_to, "A stable name, which moves to the adapter if it passes the gate");
+  app.add_option("--check-file", options.check_file, "Rows that must not get worse, in place of the gate's own");
+  app.add_option("--check-margin", options.check_margin, "How much their loss may grow, as a fraction (0.25)");
   app.footer("Examples:\n  giveway train rows.jsonl --dry-run\n  giveway train rows.jsonl --name mine --epochs 8");
 }
 
@@ -152,7 +158,7 @@ void add_jobs(CLI::App& root) {
 }
 
 void add_adapters(CLI::App& root) {
-  const Command<AdaptersOptions> command(root, "adapters", "List, load and delete adapters", list_adapters);
+  const Command<AdaptersOptions> command(root, "adapters", "List, load, promote and delete adapters", list_adapters);
   AdaptersOptions& options = command.options();
   add_json(command.app(), options.json);
   command.verb("list", "List the adapters (the default)", list_adapters);
@@ -160,12 +166,47 @@ void add_adapters(CLI::App& root) {
   load.add_option("NAME", options.name, "The name that it answers to")->required();
   load.add_option("PATH", options.path, "A .gguf file or a PEFT folder")->required();
   command.verb("delete", "Delete an adapter", delete_adapter).add_option("NAME", options.name, "Its name")->required();
+  CLI::App& promote = command.verb("promote", "Point a stable name to an adapter", promote_adapter);
+  promote.add_option("NAME", options.name, "The adapter")->required();
+  promote.add_option("STABLE,--to", options.stable, "The stable name")->required();
+  command.verb("rollback", "Point a stable name to what it pointed to before", roll_back)
+      .add_option("STABLE", options.stable, "The stable name")
+      ->required();
   CLI::App& push = command.verb("push", "Copy an adapter to other servers, such as replicas", push_adapter);
   push.add_option("NAME", options.name, "Its name, here and there")->required();
   push.add_option("URL", options.replicas, "The other servers. They get the same --api-key")
       ->required()
       ->delimiter(',');
   command.app().footer("Example:\n  giveway adapters load mine mine.gguf");
+}
+
+void add_conversations(CLI::App& root) {
+  const Command<ConversationsOptions> command(root, "conversations", "List, read and delete stored conversations",
+                                              list_conversations);
+  ConversationsOptions& options = command.options();
+  add_json(command.app(), options.json);
+  add_amount(command.app(), "--limit", options.limit, "List only this many of the newest");
+  command.verb("list", "List the conversations (the default)", list_conversations);
+  for (CLI::App* verb : {&command.verb("show", "Read a conversation, or one turn", show_conversation),
+                         &command.verb("delete", "Delete a conversation, or one turn", delete_conversation)}) {
+    verb->add_option("ID", options.id, "Its id")->required();
+  }
+  CLI::App& rows = command.verb("export", "Write the judged turns as a training file", export_conversations);
+  rows.add_option("-o,--output", options.path, "The JSONL file")->required();
+  rows.add_option("--held-out", options.held_out_path, "A file for the held-out rows, which are then left out");
+  rows.add_option("--method", options.method, "Rows of good and corrected replies, or pairs from corrections")
+      ->check(CLI::IsMember({"supervised", "dpo"}))
+      ->capture_default_str();
+  rows.add_option("--metadata", options.metadata, "KEY=VALUE: only turns that have it; repeatable");
+  command.app().footer("Example:\n  giveway conversations export -o rows.jsonl --held-out held-out.jsonl");
+}
+
+void add_eval(CLI::App& root) {
+  const Command<EvalOptions> command(root, "eval", "Compare models by their loss and exact matches on a file", eval);
+  command.app().add_option("FILE", command.options().file, "Rows, in any form that training takes")->required();
+  command.app().add_option("MODEL", command.options().models, "The base's name, adapters, or stable names")->required();
+  add_json(command.app(), command.options().json);
+  command.app().footer("Example:\n  giveway eval held-out.jsonl SmolLM2-135M-Instruct mine");
 }
 
 void add_export(CLI::App& root) {
@@ -294,6 +335,8 @@ void dispatch(int argc, const char* const* argv) {
   add_train(app);
   add_jobs(app);
   add_adapters(app);
+  add_conversations(app);
+  add_eval(app);
   add_export(app);
   add_status(app);
   add_bench(app);

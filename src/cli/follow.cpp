@@ -85,6 +85,8 @@ void report_end(const Json& job) {
     print_line(fmt::format("The validation loss went from {} to {}.", shown(job, "giveway.valid_loss_before"),
                            shown(job, "giveway.valid_loss")));
   }
+  if (client::field(job, "giveway.gate.promoted") == true)
+    print_line(fmt::format("Promoted to {}. {}", shown(job, "promote_to"), shown(job, "giveway.gate.reason")));
   print_line("Try it with: giveway chat --model " + shown(job, "fine_tuned_model"));
 }
 

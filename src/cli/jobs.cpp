@@ -26,6 +26,8 @@ void print_job(const Json& job, const JobsOptions& options) {
     table.push_back({"Validation", fmt::format("loss {} before, {} now", shown(job, "giveway.valid_loss_before"),
                                                shown(job, "giveway.valid_loss"))});
   }
+  if (const Json& promoted = field(job, "giveway.gate.promoted"); !promoted.is_null())
+    table.push_back({promoted == true ? "Promoted" : "Not promoted", shown(job, "giveway.gate.reason")});
   if (const std::string error = client::error_message(job); !error.empty()) table.push_back({"Error", error});
   print_table(table);
 }

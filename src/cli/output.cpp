@@ -55,6 +55,8 @@ void print_json(const Json& value) {
   fmt::print("{}\n", value.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
 }
 
+void print_outcome(const Json& reply, bool json, std::string_view line) { json ? print_json(reply) : print_line(line); }
+
 std::string shown(const Json& reply, std::string_view path) { return value_text(client::field(reply, path)); }
 
 std::string decimal(std::optional<double> value, int places, std::string_view unit) {

@@ -17,6 +17,8 @@ void print_line(std::string_view text = {});
 void print_note(std::string_view text);
 void print_table(const Table& rows);
 void print_json(const Json& value);
+/// The server's reply with --json, and else the line.
+void print_outcome(const Json& reply, bool json, std::string_view line);
 
 /// The value at a dotted path: a string bare, a list joined by commas, a fraction to four significant digits.
 std::string shown(const Json& reply, std::string_view path);

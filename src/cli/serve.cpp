@@ -123,6 +123,7 @@ void serve(const ServeOptions& flags) {
   start_log();
   const sched::Pacing pacing{.ppm = parse_percent_ppm("--max-slowdown", flags.max_slowdown)};
   if (flags.api_key && flags.api_key->empty()) refuse("--api-key is empty.");
+  if (flags.check_file && !flags.learn) refuse("--check-file is for --learn. A job takes its own, as 'check_file'.");
   const kernels::KernelSet* set = kernels::choose_set(flags.kernels);
   const int threads = flags.threads.value_or(device::default_threads());
   http::Server server(flags.host, flags.port);
@@ -162,13 +163,20 @@ void serve(const ServeOptions& flags) {
                                 store,  adapters,           training_memory(flags, model, memory.training),
                                 pacing, train_folder(flags)};
   jobs::Queue queue(workshop);
-  const api::Context context{workshop, queue, names, slots, kernels::name_of(set)};
+  learn::Recorder recorder(store.database(), std::llround(flags.conversations_mib * (1 << 20)), flags.record);
+  std::optional<learn::Rule> rule;
+  if (flags.learn)
+    rule.emplace(workshop, queue, recorder, learn::RuleOptions{*flags.learn, flags.learn_after, flags.check_file});
+  api::Errands errands;
+  const api::Context context{
+      workshop, queue, names, slots, recorder, rule ? &*rule : nullptr, errands, kernels::name_of(set)};
   api::Guard guard{flags.api_key, flags.allowed_hosts, flags.allowed_origins};
   guard.hosts.push_back(flags.host);
   api::Service service(context, std::move(guard));
   announce(flags, server.port());
   server.run(service, store.scratch(), [&] {
     spdlog::info("Stopping");
+    errands.stopping = true;
     queue.close();
   });
 }

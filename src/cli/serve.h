@@ -33,6 +33,11 @@ struct ServeOptions {
   std::optional<int> train_threads;
   std::optional<int> train_mib;
   std::optional<std::string> train_dir;
+  bool record = false;
+  double conversations_mib = 256;
+  std::optional<std::string> learn;
+  int learn_after = 20;
+  std::optional<std::string> check_file;
   std::optional<std::string> example;  ///< A training file, for the hints that are printed at the start.
 };
 

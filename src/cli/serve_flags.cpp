@@ -60,6 +60,16 @@ void add_flags(CLI::App& app, ServeOptions& options) {
       ->check(CLI::Range(0, 511));
   add("--train-mib", options.train_mib, "The most memory that a job may take (half of the machine's)")->check(any_size);
   add("--train-dir", options.train_dir, "Where /train writes adapters");
+  app.add_flag("--record", options.record, "Store every turn, and not only those with 'store': true")
+      ->envname("GIVEWAY_RECORD");
+  add("--conversations-mib", options.conversations_mib, "Past this, the oldest stored turns go")
+      ->check(CLI::Range(0.01, 1e7))
+      ->capture_default_str();
+  add("--learn", options.learn, "A stable name that is trained on corrections, and moves when it gets better");
+  add("--learn-after", options.learn_after, "New corrections that start a round")
+      ->check(any_size)
+      ->capture_default_str();
+  add("--check-file", options.check_file, "For --learn: rows that must not get worse, in place of the gate's own");
   app.add_option("--example", options.example)->group("");
 }
 

@@ -36,6 +36,14 @@ void print_summary(const Json& status) {
     table.push_back({"Job", fmt::format("{} is {}: {}", at("job.id"), at("job.status"), describe_progress(job))});
     table.push_back({"Pacing", describe_pacing(job)});
   }
+  if (field(status, "devices.0.name") != "CPU" || field(status, "devices").size() > 1) {
+    for (const Json& each : field(status, "devices"))
+      table.push_back({"Device", fmt::format("{}, with {} layers", shown(each, "name"), shown(each, "layers"))});
+  }
+  if (!field(status, "learn").is_null()) {
+    table.push_back({"Learning", fmt::format("{} has {} new corrections, and trains after {}", at("learn.name"),
+                                             at("learn.new_corrections"), at("learn.after"))});
+  }
   print_table(table);
 }
 

@@ -43,6 +43,8 @@ Json job_request(const TrainOptions& options) {
   set_if_given(request, "schedule", options.schedule);
   set_if_given(request, "max_seq_len", options.max_seq_len);
   set_if_given(request, "fit", options.fit);
+  set_if_given(request, "promote_to", options.promote_to);
+  set_if_given(request, "check_margin", options.check_margin);
   if (options.dry_run) request["dry_run"] = true;
   add_method(request, options);
   add_lora_config(request, options);
@@ -58,6 +60,8 @@ void train(const client::Server& server, const TrainOptions& options) {
   std::optional<Upload> validation;
   if (options.validation) request["validation_file"] = validation.emplace(server, *options.validation).id();
 
+  std::optional<Upload> check;
+  if (options.check_file) request["check_file"] = check.emplace(server, *options.check_file).id();
   const Json reply = server.post(kJobsPath, request);
   if (options.dry_run) {
     print_report(reply);
@@ -65,6 +69,7 @@ void train(const client::Server& server, const TrainOptions& options) {
   }
   training.keep();
   if (validation) validation->keep();
+  if (check) check->keep();
 
   const std::string id = client::text_at(reply, "id");
   if (options.detach) {

@@ -28,6 +28,9 @@ struct TrainOptions {
   std::optional<std::string> schedule;
   std::optional<int> max_seq_len;
   std::optional<std::string> fit;
+  std::optional<std::string> promote_to;
+  std::optional<std::string> check_file;
+  std::optional<double> check_margin;
   PacingOptions pacing;
   bool dry_run = false;
   bool detach = false;

@@ -10,14 +10,19 @@ namespace giveway::cli {
 class Upload {
  public:
   Upload(const client::Server& server, const Path& path);
+  /// One that the server has made.
+  static Upload of(const client::Server& server, std::string id) { return {std::move(id), server}; }
   Upload(const Upload&) = delete;
   Upload& operator=(const Upload&) = delete;
   ~Upload();
 
   const std::string& id() const { return id_; }
   void keep() { kept_ = true; }
+  void download(const Path& into) const { server_.download("/v1/files/" + client::url_escape(id_) + "/content", into); }
 
  private:
+  Upload(std::string id, const client::Server& server) : server_(server), id_(std::move(id)) {}
+
   const client::Server& server_;
   std::string id_;
   bool kept_ = false;

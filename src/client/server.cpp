@@ -41,7 +41,7 @@ void Server::download(const std::string& path, const Path& into) const {
 }
 
 void Server::list(const std::string& path, const std::function<bool(const Json&)>& visit) const {
-  const std::string first_page = path + "?limit=100";
+  const std::string first_page = path + (path.find('?') == std::string::npos ? "?" : "&") + "limit=100";
   for (Json page = get(first_page);;) {
     const Json& items = field(page, "data");
     if (items.empty() || !std::ranges::all_of(items, visit) || field(page, "has_more") != true) return;
@@ -86,7 +86,7 @@ Response Server::call(const std::string& path, Request request, const BodySink& 
            api_key_.empty() ? "needs an API key" : "refused the API key");
   }
   const std::string message = error_message(Json::parse(response.body, nullptr, false));
-  if (!message.empty()) refuse("{}", message);
+  if (!message.empty()) throw Error(response.status == 404 ? Fault::kNotFound : Fault::kInvalid, message);
   fail("{} answered with HTTP {}. Check that --url names the right server.", request.url, response.status);
 }
 

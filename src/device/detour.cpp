@@ -31,7 +31,14 @@ struct Mirror {
 }  // namespace
 
 bool needs_detour(const Device& device, const ggml_tensor* node) {
-  return node->op == GGML_OP_CUSTOM || !ggml_backend_dev_supports_op(device.handle, node);
+  if (node->op == GGML_OP_CUSTOM || !ggml_backend_dev_supports_op(device.handle, node)) return true;
+  if (node->op == GGML_OP_VIEW || node->op == GGML_OP_RESHAPE || node->op == GGML_OP_PERMUTE ||
+      node->op == GGML_OP_TRANSPOSE)
+    return false;
+  // Vulkan claims operations on views at any offset, and aborts on some. An odd vocabulary has such rows.
+  const std::size_t alignment = ggml_backend_buft_get_alignment(ggml_backend_dev_buffer_type(device.handle));
+  const auto askew = [&](const ggml_tensor* tensor) { return tensor && tensor->view_offs % alignment != 0; };
+  return askew(node) || std::ranges::any_of(node->src, askew);
 }
 
 void detour(const Device& device, const ggml_tensor* node, const std::function<void(ggml_tensor* twin)>& run) {

@@ -24,9 +24,10 @@ void Engine::loop() {
   std::unique_lock lock(mutex_);
   // Arrivals are stamped under the lock too, so none falls between a boundary and the look at the inbox.
   for (Instant boundary = now(); !closing_;) {
+    const TrainingWork* const work = next_work();
     const sched::Slice slice =
-        scheduler_.next(boundary, training_ready(), side_ ? serving_.predicted_step() : std::nullopt);
-    training_.waiting_for_serving = training_ready() && !slice.train;
+        scheduler_.next(boundary, work != nullptr, side_ ? serving_.predicted_step() : std::nullopt);
+    training_.waiting_for_serving = work && !slice.train;
     sched::Outcome outcome;
     woken_ = false;
     if (slice.serve || slice.train) {
@@ -42,12 +43,12 @@ void Engine::loop() {
     for (const sched::TurnId id : std::exchange(stops_, {})) serving_.stop(id);
     if (closing_) serving_.stop_all();
     serving_.settle(boundary);
-    settle_training(outcome.progress);
+    settle_training(work, outcome.progress);
   }
 }
 
 void Engine::run(const sched::Slice& slice, std::unique_lock<std::mutex>& lock, sched::Outcome& outcome) {
-  TrainingWork* const work = work_;
+  TrainingWork* const work = next_work();
   const bool undisturbed = !slice.train && scheduler_.pacer().undisturbed();
   const bool beside = slice.train == sched::Window::kBeside;
   Turn* const reader = slice.serve && slice.serve->reader ? &turn_of(slice.serve->reader) : nullptr;
@@ -77,16 +78,17 @@ void Engine::run(const sched::Slice& slice, std::unique_lock<std::mutex>& lock, 
   lock.lock();
 }
 
-void Engine::settle_training(Millis progress) {
+void Engine::settle_training(const TrainingWork* ran, Millis progress) {
   rates_ = slicer_.rates();
+  if (evaluations_.remove_if(std::mem_fn(&TrainingWork::over)) > 0) work_over_.notify_all();
   if (!work_) return;
-  if (const double tokens = work_->tokens_in(progress); tokens > 0) {
+  if (const double tokens = work_->tokens_in(progress); ran == work_ && tokens > 0) {
     training_.tokens += tokens;
     training_.device_time += progress;
   }
   if (work_->over() || interrupted_) {
     work_ = nullptr;
-    work_over_.notify_one();
+    work_over_.notify_all();
   }
 }
 
@@ -171,6 +173,17 @@ void Engine::train(model::Stages& stages, double tokens) {
   work_over_.wait(lock, [this] { return !work_; });
   if (work.error()) std::rethrow_exception(work.error());
   if (!stages.done()) throw Interrupted();
+}
+
+void Engine::evaluate(model::Stages& stages, sched::Pacing pacing) {
+  std::unique_lock lock(mutex_);
+  if (!job_ && scheduler_.pacer().pacing() != pacing) scheduler_.pacer().set(pacing);
+  TrainingWork work(stages, 0, rates_);
+  evaluations_.push_back(&work);
+  woken_ = true;
+  inbox_changed_.notify_one();
+  work_over_.wait(lock, [&] { return std::ranges::count(evaluations_, &work) == 0; });
+  if (work.error()) std::rethrow_exception(work.error());
 }
 
 void Engine::set_pacing(sched::Pacing pacing) {

@@ -12,7 +12,8 @@ struct Interrupted : std::exception {};
 /// The one thread that gives the device to decoding, reading and training. It repeats: take in what has arrived, ask
 /// the scheduler for a slice, run it, report its time.
 ///
-/// Every method may be called from any thread. None but train() waits for a slice: the lock is never held during one.
+/// Every method may be called from any thread. None but train() and evaluate() waits for a slice: the lock is never
+/// held during one.
 class Engine {
  public:
   Engine(const model::Model& model, const Options& options);
@@ -46,12 +47,17 @@ class Engine {
   void interrupt_job();
   TrainingStatus training_status() const;
 
+  /// Runs stages that are no job's, in training's slices and ahead of any job's stages. `pacing` holds if there is no
+  /// job. It returns when they are done, and several threads may call it.
+  void evaluate(model::Stages& stages, sched::Pacing pacing);
+
  private:
   void loop();
   /// Lets go of the lock while the slice runs.
   void run(const sched::Slice& slice, std::unique_lock<std::mutex>& lock, sched::Outcome& outcome);
-  void settle_training(Millis progress);
-  bool training_ready() const { return work_ && !paused_; }
+  void settle_training(const TrainingWork* ran, Millis progress);
+  /// What a slice of training would run now, if anything.
+  TrainingWork* next_work() const { return !evaluations_.empty() ? evaluations_.front() : paused_ ? nullptr : work_; }
   void wake(const std::function<void()>& change);
 
   const model::Model& model_;
@@ -74,6 +80,7 @@ class Engine {
 
   sched::StageRates rates_;  ///< A copy of the slicer's, for other threads.
   TrainingWork* work_ = nullptr;
+  std::list<TrainingWork*> evaluations_;
   bool job_ = false;
   bool paused_ = false;
   bool interrupted_ = false;

@@ -69,7 +69,7 @@ Json Adapters::add(const std::string& name, const Origin& origin, const formats:
   const std::scoped_lock lock(writing_);
   // A job that was cut off may write its own adapter a second time.
   const std::optional<Json> old = find(name);
-  if (old && upload)
+  if (upload && (old || stable_.find(name)))
     throw Error(Fault::kInvalid,
                 fmt::format("There is already an adapter called '{}'. Delete it, or use another name.", name), "name");
   out.commit();
@@ -81,6 +81,7 @@ Json Adapters::add(const std::string& name, const Origin& origin, const formats:
 void Adapters::lend(const std::string& name, std::shared_ptr<const model::Adapter> adapter) {
   check_name(name, "--lora");
   if (lent_.contains(name)) refuse("--lora gives the name '{}' twice.", name);
+  if (stable_.find(name)) refuse("--lora gives the name '{}', which is a stable name.", name);
   lent_[name] = {object_for(name, {"flag", {}}, adapter->shape(), model_.config), std::move(adapter)};
 }
 
@@ -88,13 +89,48 @@ void Adapters::remove(const std::string& name) {
   if (lent_.contains(name))
     refuse("The adapter '{}' comes from --lora. Start the server without that flag to remove it.", name);
   const std::scoped_lock lock(writing_, loading_, mutex_);
+  if (stable_.find(name)) return stable_.remove(name);
   const Json object = describe(name);
+  if (const std::vector<std::string> names = stable_.pointing_to(object.at("id")); !names.empty())
+    refuse("The stable name '{}' points to this adapter. Promote another, or roll it back, first.", names.front());
   const std::string stored = object.at("internal").at("file");
-  store_.database().remove(Table::kAdapters, object.at("id"));
+  store_.database().sql().transaction([&] {
+    stable_.forget(object.at("id"));
+    store_.database().remove(Table::kAdapters, object.at("id"));
+  });
   std::erase(recent_, loaded_[stored].lock());
   loaded_.erase(stored);
   std::error_code ignored;
   std::filesystem::remove(store_.adapter_path(stored), ignored);
+}
+
+void Adapters::check_stable(const std::string& name, const std::string& field) const {
+  check_name(name, field);
+  if (stable_.find(name) || !find(name)) return;
+  throw Error(Fault::kInvalid,
+              fmt::format("'{}' is '{}', which is an adapter's name. A stable name needs one of its own.", field, name),
+              field);
+}
+
+void Adapters::reserve_stable(const std::string& name, const std::string& field) {
+  const std::scoped_lock lock(writing_);
+  check_stable(name, field);
+  stable_.push(name, std::nullopt);
+}
+
+Json Adapters::promote(const std::string& name, const std::string& stable, const Json* from) {
+  if (lent_.contains(name)) refuse("The adapter '{}' comes from --lora, and is not stored. Upload it first.", name);
+  const std::scoped_lock lock(writing_);
+  check_stable(stable, "to");
+  const std::string id = describe(name).at("id");
+  if (const Json now = or_null(stable_.target(stable)); from && now != *from && now != id)
+    refuse("'{}' was moved while the gate ran.", stable);
+  return stable_.push(stable, id);
+}
+
+Json Adapters::roll_back(const std::string& stable) {
+  const std::scoped_lock lock(writing_);
+  return stable_.roll_back(stable);
 }
 
 std::vector<Json> Adapters::list() const {
@@ -106,13 +142,15 @@ std::vector<Json> Adapters::list() const {
 std::optional<Json> Adapters::find(const std::string& name) const {
   if (name.empty()) return std::nullopt;
   if (lent_.contains(name)) return std::optional<Json>(std::in_place, lent_.at(name).object);
-  if (std::optional<Json> exact = store_.database().get(Table::kAdapters, name)) return exact;
+  if (std::optional<Json> exact = store_.database().get(Table::kAdapters, stable_.target(name).value_or(name)))
+    return exact;
   const std::vector<Json> newest = store_.database().list(Table::kAdapters, {.owner = name, .limit = 1});
   return newest.empty() ? std::nullopt : std::optional<Json>(std::in_place, newest.front());
 }
 
 Json Adapters::describe(const std::string& name) const {
   std::optional<Json> object = find(name);
+  if (!object && stable_.find(name)) refuse("'{}' points to the base, and so has no adapter.", name);
   if (!object) throw Error(Fault::kNotFound, fmt::format("There is no adapter '{}'. /v1/adapters lists them.", name));
   return std::move(*object);
 }

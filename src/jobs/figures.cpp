@@ -51,7 +51,8 @@ Json first_figures(sched::Pacing pacing) {
                  {"eta_s", nullptr},
                  {"train_loss", nullptr},
                  {"valid_loss_before", nullptr},
-                 {"valid_loss", nullptr}};
+                 {"valid_loss", nullptr},
+                 {"gate", nullptr}};
   fields.update(pacing_figures(pacing, {}));
   return fields;
 }

@@ -68,6 +68,17 @@ void Ledger::note_step(const std::string& job, const std::string& message, const
   database_.put(Table::kEvents, event(id, "info", message, metrics), job);
 }
 
+void Ledger::note_gate(const std::string& job, const Json& verdict) {
+  const bool promoted = verdict.at("promoted");
+  const std::string message = fmt::format("{} to '{}'. {}", promoted ? "Promoted" : "Not promoted",
+                                          verdict.at("to").get<std::string>(), verdict.at("reason").get<std::string>());
+  spdlog::info("{}: {}", job, message);
+  Json noted = event(fmt::format("ftevent-{}-gate", job.substr(job.find('-') + 1)), promoted ? "info" : "warn", message,
+                     verdict);
+  noted["type"] = "message";
+  database_.put(Table::kEvents, noted, job);
+}
+
 bool has_ended(const Json& job) {
   return job.at("status") == "succeeded" || job.at("status") == "failed" || job.at("status") == "cancelled";
 }

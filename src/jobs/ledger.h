@@ -28,6 +28,9 @@ class Ledger {
   /// A step that is taken again, after a restart, replaces its event.
   void note_step(const std::string& job, const std::string& message, const Json& metrics);
 
+  /// The gate's decision, with its figures as the event's data. A job has one such event.
+  void note_gate(const std::string& job, const Json& verdict);
+
  private:
   store::Database& database_;
   mutable std::recursive_mutex mutex_;

@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "jobs/check_set.h"
+#include "jobs/gate.h"
 #include "jobs/rows.h"
 #include "train/pass.h"
 
@@ -94,6 +96,23 @@ void judge(const Prepared& file, const Settings& settings, Data& data) {
   if (file.examples.size() == 0) block(fmt::format("No row of {} has anything to train.", file.filename));
 }
 
+Prepared prepare_check(const Workshop& workshop, Settings settings, const std::function<void()>& between, Data& data) {
+  settings.dpo = false;
+  if (const std::optional<std::string> id = settings.check_file) {
+    Prepared file = prepare_file(workshop, settings, *id, between);
+    judge(file, settings, data);
+    return file;
+  }
+  Prepared own{Dataset(workshop.store.scratch())};
+  const Fitter fitter(workshop.prompter, workshop.model.config.context, Fit::kKeepTail);
+  for (const auto& [question, answer] : general_checks()) {
+    const Row row =
+        read_row({{"prompt", question}, {"completion", answer}}, workshop.prompter.chat_template().has_value());
+    for (const train::Example& example : fitter.fit(row).examples) own.examples.add(example);
+  }
+  return own;
+}
+
 }  // namespace
 
 void Lines::add(std::int64_t line) {
@@ -134,6 +153,13 @@ Data prepare(const Workshop& workshop, const Settings& settings, const std::func
     const auto held_out =
         static_cast<std::size_t>(std::floor(settings.direct->held_out * static_cast<double>(examples.size()) + 1e-9));
     if (held_out > 0) data.validation = Prepared{examples.split_off(held_out)};
+  }
+  if (settings.promote_to) {
+    data.check = prepare_check(workshop, settings, between, data);
+    if (!data.validation || data.validation->examples.size() < kLeastHeldOutRows)
+      data.warnings.push_back(
+          fmt::format("The gate needs {} held-out rows, so the adapter will not be promoted. Give a validation file.",
+                      kLeastHeldOutRows));
   }
   data.steps_per_epoch = kernels::divide_up(static_cast<std::int64_t>(examples.size()), settings.batch_size);
   data.memory_bytes = workshop.plan_for(settings).peak_bytes(

@@ -33,6 +33,7 @@ struct Prepared {
 struct Data {
   Prepared training;
   std::optional<Prepared> validation;
+  std::optional<Prepared> check;  ///< The gate's.
   std::int64_t steps_per_epoch = 0;
   std::size_t memory_bytes = 0;
   std::vector<std::string> warnings;

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "jobs/courtesy.h"
 #include "jobs/figures.h"
+#include "jobs/gate.h"
 #include "jobs/report.h"
 #include "jobs/run.h"
 
@@ -90,6 +91,11 @@ void Queue::run(const std::string& id, std::unique_lock<std::mutex>& lock) {
   const Run::Result result = Run(workshop_, ledger_, job, [this] { return must_leave_.load(); }).finish();
   lock.lock();
   if (has_ended(ledger_.get(id))) return workshop_.adapters.remove(result.adapter);  // Cancelled at the last moment.
+  if (!result.verdict.is_null()) {
+    const Json verdict = act_on(workshop_, result.verdict, result.adapter);
+    ledger_.change(id, [&](Json& stored) { stored["giveway"]["gate"] = verdict; });
+    ledger_.note_gate(id, verdict);
+  }
   end(id, {{"status", "succeeded"},
            {"fine_tuned_model", result.adapter},
            {"result_files", Json::array({result.result_file})}});
@@ -126,7 +132,23 @@ void Queue::check(Settings& settings) const {
   };
   check_file(settings.training_file, "training_file");
   if (settings.validation_file) check_file(*settings.validation_file, "validation_file");
+  if (settings.check_file) check_file(*settings.check_file, "check_file");
+  if (settings.promote_to) {
+    workshop_.adapters.check_stable(*settings.promote_to, "promote_to");
+    // A file that was made from conversations comes with its held-out rows.
+    const Json held_out =
+        workshop_.store.file(settings.training_file).value(Json::json_pointer("/giveway/validation_file"), Json());
+    if (!settings.validation_file && held_out.is_string() &&
+        workshop_.store.database().get(store::Table::kFiles, held_out))
+      settings.validation_file = held_out;
+  }
   if (settings.suffix) {
+    if (settings.suffix == settings.promote_to || workshop_.adapters.stable_names().find(*settings.suffix)) {
+      throw Error(
+          Fault::kInvalid,
+          fmt::format("'suffix' is '{}', which is a stable name. Only 'promote_to' moves that.", *settings.suffix),
+          "suffix");
+    }
     workshop_.adapters.check_name(*settings.suffix, "suffix");
     if (const auto taken = workshop_.adapters.find(*settings.suffix); taken && taken->at("id") == *settings.suffix) {
       throw Error(Fault::kInvalid,
@@ -161,6 +183,7 @@ Json Queue::create(Settings settings, const Json& metadata) {
   job.update(describe(settings));
   job["giveway"] = first_figures(settings.pacing);
   const std::scoped_lock lock(mutex_);
+  if (settings.promote_to) workshop_.adapters.reserve_stable(*settings.promote_to, "promote_to");
   ledger_.add(job);
   ledger_.note(id, "info", "The job was created.");
   unfinished_.push_back(id);
@@ -168,9 +191,12 @@ Json Queue::create(Settings settings, const Json& metadata) {
   return job;
 }
 
-Json Queue::dry_run(Settings settings) {
+Json Queue::dry_run(Settings settings, const std::function<void()>& between) {
   check(settings);
-  const Data data = prepare(workshop_, settings, Courtesy(workshop_.engine, settings.pacing));
+  const Data data = prepare(workshop_, settings, [&, pause = Courtesy(workshop_.engine, settings.pacing)]() mutable {
+    between();
+    pause();
+  });
   know_rates();
   return report_on(workshop_, settings, data);
 }

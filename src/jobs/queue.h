@@ -23,7 +23,8 @@ class Queue {
 
   /// Both refuse, up front, files that are not there and a job that memory cannot hold.
   Json create(Settings settings, const Json& metadata = {});
-  Json dry_run(Settings settings);
+  /// `between` is called after each row, and may throw.
+  Json dry_run(Settings settings, const std::function<void()>& between);
 
   Json get(const std::string& id) const;
   std::vector<Json> list(const store::Query& query) const;

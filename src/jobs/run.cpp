@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "jobs/courtesy.h"
 #include "jobs/figures.h"
+#include "jobs/gate.h"
 
 namespace giveway::jobs {
 namespace {
@@ -49,6 +50,36 @@ Data Run::read_data() {
 }
 
 Run::Result Run::finish() {
+  const formats::AdapterFile file = train_to_the_end();
+  leave_if_asked();
+  write_direct_copy(file);
+  workshop_.adapters.add(name_, {"job", settings_.suffix}, file, courtesy());
+  try {
+    const Json verdict = settings_.promote_to ? pass_gate() : Json();
+    return {name_, write_results(), verdict};
+  } catch (const std::exception&) {
+    // Only a job that succeeds leaves an adapter. This one is made again from the checkpoint if the job goes on.
+    if (workshop_.adapters.stable_names().pointing_to(name_).empty()) workshop_.adapters.remove(name_);
+    throw;
+  }
+}
+
+/// The verdict is stored before it is acted on, so that a job that is cut off then does not judge itself.
+Json Run::pass_gate() {
+  if (Json stored = ledger_.get(id_).at("giveway").value("gate", Json()); !stored.is_null()) return stored;
+  Json verdict = judge_adapter(workshop_, settings_, data_, name_, [this](model::Stages& stages, double tokens) {
+    leave_if_asked();
+    runner()(stages, tokens);
+  });
+  ledger_.change(id_, [&](Json& job) { job["giveway"]["gate"] = verdict; });
+  return verdict;
+}
+
+train::Runner Run::runner() const {
+  return [this](model::Stages& stages, double tokens) { workshop_.engine.train(stages, tokens); };
+}
+
+formats::AdapterFile Run::train_to_the_end() {
   const model::Model& model = workshop_.model;
   const auto weights = train::new_adapter(model, workshop_.shape_for(settings_), settings_.seed);
   model::AdapterSet origin;
@@ -56,8 +87,7 @@ Run::Result Run::finish() {
     weights->upload(origin.emplace_back(workshop_.adapters.load(*settings_.from)).adapter->download());
   std::optional<train::Preference> preference;
   if (settings_.dpo.value_or(false)) preference = {settings_.beta, origin};
-  train::Trainer trainer(model, weights, preference, workshop_.memory_for(settings_),
-                         [this](model::Stages& stages, double tokens) { workshop_.engine.train(stages, tokens); });
+  train::Trainer trainer(model, weights, preference, workshop_.memory_for(settings_), runner());
   start(trainer);
   while (true) {
     if (step_ > 0 && step_ % data_.steps_per_epoch == 0) end_epoch(trainer);
@@ -66,12 +96,7 @@ Run::Result Run::finish() {
     if (must_leave_() || stepped_at_ - saved_at_ >= kSaveEvery) save(trainer);
     if (point_.optimizer.steps == step_) leave_if_asked();
   }
-  const formats::AdapterFile file = weights->to_file(model, point_.optimizer.weights);
-  leave_if_asked();
-  write_direct_copy(file);
-  const std::string results = write_results();
-  workshop_.adapters.add(name_, {"job", settings_.suffix}, file, courtesy());
-  return {name_, results};
+  return weights->to_file(model, point_.optimizer.weights);
 }
 
 void Run::start(train::Trainer& trainer) {
@@ -137,6 +162,7 @@ void Run::end_epoch(train::Trainer& trainer) {
   const std::string id = fmt::format("ftckpt-{}-{}", id_.substr(id_.find('-') + 1), step_);
   if (workshop_.store.database().get(Table::kCheckpoints, id)) return;  // From before a restart.
   save(trainer);
+  if (!settings_.round.is_null()) return;
   const std::optional<double> loss = validate(trainer);
   const std::string name = fmt::format("{}:ckpt-step-{}", name_, step_);
   workshop_.adapters.add(name, {"checkpoint", {}}, trainer.weights().to_file(workshop_.model, point_.optimizer.weights),
@@ -196,7 +222,7 @@ std::string Run::write_results() const {
        page.after = events.back().at("id")) {
     for (const Json& event : events) {
       const Json& data = event.at("data");
-      if (data.empty()) continue;
+      if (event.at("type") != "metrics") continue;
       const auto loss = validation.find(data.at("step"));
       csv += fmt::format("{},{},{},{}\n", data.at("step").dump(), data.at("train_loss").dump(),
                          loss == validation.end() || loss->second.is_null() ? "" : loss->second.dump(),

@@ -15,6 +15,7 @@ class Run {
   struct Result {
     std::string adapter;
     std::string result_file;
+    Json verdict;  ///< The gate's, or null.
   };
 
   /// When `must_leave` says so, the run saves what it has, between two steps, and throws engine::Interrupted.
@@ -24,6 +25,9 @@ class Run {
 
  private:
   Data read_data();
+  formats::AdapterFile train_to_the_end();
+  Json pass_gate();
+  train::Runner runner() const;
   void start(train::Trainer& trainer);
   void take_step(train::Trainer& trainer);
   void end_epoch(train::Trainer& trainer);

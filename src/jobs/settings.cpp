@@ -55,6 +55,15 @@ model::AdapterShape Settings::shape(const model::Config& config) const {
   return shape;
 }
 
+void Settings::take_shape(const model::AdapterShape& given, const model::Config& config) {
+  std::set<formats::Target> named;
+  for (const auto& place : given.places) named.insert(place.second);
+  rank = given.rank;
+  alpha = given.alpha;
+  targets = {named.begin(), named.end()};
+  top_layers = config.layers - given.first_layer();
+}
+
 double Settings::rate_at(std::int64_t step, std::int64_t steps) const {
   const double peak = learning_rate * multiplier;
   if (schedule == Schedule::kConstant) return peak;
@@ -109,6 +118,11 @@ Settings read_settings(const Fields& request, sched::Pacing usual) {
   settings.max_seq_len = request.integer("max_seq_len", 2);
   settings.fit = named<Fit>(kFitNames, request.one_of("fit", {"refuse", "skip", "keep_tail", "drop_oldest"}));
   settings.pacing = read_pacing(request).value_or(usual);
+  settings.promote_to = request.string("promote_to");
+  settings.check_file = request.string("check_file");
+  settings.check_margin = request.number("check_margin", 0, 100).value_or(settings.check_margin);
+  if (settings.check_file && !settings.promote_to)
+    request.reject("check_file", "is for the gate, and so needs 'promote_to'");
   return settings;
 }
 
@@ -140,7 +154,10 @@ Json describe(const Settings& settings) {
                    {"top_layers", or_null(settings.top_layers)}}},
                  {"max_seq_len", or_null(settings.max_seq_len)},
                  {"fit", name_of(settings.fit)},
-                 {"internal", {{"from", or_null(settings.from)}}}};
+                 {"promote_to", or_null(settings.promote_to)},
+                 {"check_file", or_null(settings.check_file)},
+                 {"check_margin", settings.check_margin},
+                 {"internal", {{"from", or_null(settings.from)}, {"round", settings.round}}}};
   fields.update(describe(settings.pacing));
   if (settings.dpo.value_or(false)) fields["method"][type]["hyperparameters"]["beta"] = settings.beta;
   if (const auto& direct = settings.direct) {
@@ -158,6 +175,7 @@ Settings settings_of(const Json& job) {
   Settings settings = read_settings(Fields(job), {});
   const Fields internal = Fields(job).object("internal");
   settings.from = internal.string("from");
+  if (const Json* round = internal.find("round")) settings.round = *round;
   if (const Json* direct = internal.find("direct")) {
     settings.direct = {direct->at("out"),
                        direct->at("held_out"),

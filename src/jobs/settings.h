@@ -36,6 +36,12 @@ struct Settings {
   Fit fit = Fit::kRefuse;
   sched::Pacing pacing;
 
+  std::optional<std::string> promote_to;
+  std::optional<std::string> check_file;  ///< In place of the gate's own check set.
+  double check_margin = 0.25;
+  /// Null, or the rule's note of the round that this job is. Such a job keeps no checkpoints as adapters.
+  Json round;
+
   /// What only /train sets.
   struct Direct {
     std::string out;  ///< A copy of the adapter is written under this name in --train-dir.
@@ -48,6 +54,8 @@ struct Settings {
   std::optional<Direct> direct;
 
   model::AdapterShape shape(const model::Config& config) const;
+  /// The other way, for a job that goes on from an adapter.
+  void take_shape(const model::AdapterShape& given, const model::Config& config);
   /// For the step that has `step` before it, out of `steps`.
   double rate_at(std::int64_t step, std::int64_t steps) const;
 };

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "device/split.h"
 #include "model/loader.h"
 
@@ -86,8 +87,7 @@ class Builder {
 
   Tensor* stream_norm(const std::string& name) {
     const std::vector<float> values = gains(name, config_.width);
-    for (const char byte : bytes_of(values))
-      norms_hash_ = (norms_hash_ ^ static_cast<unsigned char>(byte)) * 0x100000001b3;  // FNV-1a
+    norms_hash_ = fnv_hash(bytes_of(values), norms_hash_);
     return loader_.add(values);
   }
 
@@ -194,7 +194,7 @@ class Builder {
   std::string root_ = "model.";  ///< Of the text model's tensors in a folder.
   int layer_ = 0;
   std::size_t state_floats_ = 0;
-  std::uint64_t norms_hash_ = 0xcbf29ce484222325;
+  std::uint64_t norms_hash_ = fnv_hash("");
 };
 
 Model empty_model(const Config& config, const LoadOptions& options, device::Devices devices) {

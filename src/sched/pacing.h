@@ -17,6 +17,7 @@ struct Pacing {
   int ppm = 100'000;
 
   double fraction() const { return static_cast<double>(ppm) / kMillion; }
+  bool operator==(const Pacing&) const = default;
 };
 
 }  // namespace giveway::sched

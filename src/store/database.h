@@ -1,22 +1,11 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "base/file.h"
 #include "base/json.h"
-
-struct sqlite3;
+#include "store/sql.h"
 
 namespace giveway::store {
 
-/// The version of the tables and of the documents in them. docs/formats.md describes it.
-constexpr int kDatabaseFormat = 1;
-
-enum class Table : std::uint8_t { kFiles, kJobs, kEvents, kCheckpoints, kAdapters };
+enum class Table : std::uint8_t { kFiles, kJobs, kEvents, kCheckpoints, kAdapters, kNames, kConversations, kTurns };
 
 /// A page of a table, in the order in which its documents were first put.
 struct Query {
@@ -24,6 +13,9 @@ struct Query {
   std::optional<std::string> after;  ///< An id. One that the table lacks is refused.
   std::optional<int> limit;
   bool newest_first = true;
+  /// SQL about `document`, with a `?` for each argument.
+  std::string condition = "TRUE";
+  Sql::Arguments arguments;
 };
 
 /// JSON documents by their "id", in SQLite. A write is on disk when it returns. Any thread may use it.
@@ -38,13 +30,14 @@ class Database {
   std::vector<Json> list(Table table, const Query& query = {}) const;
   void remove(Table table, const std::string& id);
 
- private:
-  /// The first column of each row. An absent argument is NULL.
-  std::vector<std::string> run(const std::string& sql,
-                               const std::vector<std::optional<std::string>>& arguments = {}) const;
+  /// A named number, which is 0 until it is set.
+  std::int64_t tally(const std::string& name) const;
+  std::int64_t set_tally(const std::string& name, std::int64_t value);
 
-  mutable std::mutex mutex_;
-  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+  const Sql& sql() const { return sql_; }
+
+ private:
+  Sql sql_;
 };
 
 }  // namespace giveway::store

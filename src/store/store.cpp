@@ -35,15 +35,23 @@ Store::Store(const Path& folder) : folder_(folder), lock_(take_folder(folder)), 
 }
 
 Json Store::add_file(const std::string& filename, const std::string& purpose, std::string_view bytes) {
+  return add_file(filename, purpose, nullptr, [&](const AtomicFile& file) { file.append(bytes); });
+}
+
+Json Store::add_file(const std::string& filename, const std::string& purpose, const Json& about,
+                     const std::function<void(const AtomicFile&)>& write) {
   const std::string id = random_id("file-");
-  write_file(file_path(id), bytes);
+  AtomicFile out(file_path(id));
+  write(out);
+  out.commit();
   Json file = {{"id", id},
                {"object", "file"},
-               {"bytes", bytes.size()},
+               {"bytes", fs::file_size(file_path(id))},
                {"created_at", unix_seconds()},
                {"filename", filename},
                {"purpose", purpose},
                {"status", "processed"}};
+  if (!about.is_null()) file["giveway"] = about;
   database_.put(Table::kFiles, file, purpose);
   return file;
 }

@@ -14,6 +14,9 @@ class Store {
 
   /// Stores an upload or a job's result, and returns OpenAI's file object for it.
   Json add_file(const std::string& filename, const std::string& purpose, std::string_view bytes);
+  /// The same for one that `write` fills. `about` is the object's `giveway` member, unless it is null.
+  Json add_file(const std::string& filename, const std::string& purpose, const Json& about,
+                const std::function<void(const AtomicFile&)>& write);
   /// Fails with kNotFound.
   Json file(const std::string& id) const;
   void remove_file(const std::string& id);

@@ -19,6 +19,7 @@ class HeadLoss {
 
   /// The negative log-probability of a position's target, once the stages have run.
   double loss(int position) const;
+  bool was_likeliest(int position) const { return margins_[position] <= 0; }
 
  private:
   void softmax(model::Graph& graph, int block, int first, int count, bool backward);

@@ -52,6 +52,19 @@ std::vector<double> Pass::losses() const {
   return losses;
 }
 
+std::vector<int> Pass::misses() const {
+  std::vector<int> misses(batch_.segments().size());
+  for (int position = 0; position < head_.positions(); ++position)
+    misses[sample_of_position_[position]] += head_.was_likeliest(position) ? 0 : 1;
+  return misses;
+}
+
+int Pass::pages_of(std::span<const Sample* const> samples) {
+  int pages = 0;
+  for (const Sample* sample : samples) pages += pages_for(static_cast<int>(sample->tokens.size()));
+  return pages;
+}
+
 model::Forward Pass::forward_builder() {
   return {stages_,
           model_,

@@ -19,6 +19,7 @@ class Pass {
   Pass& operator=(const Pass&) = delete;
 
   static int pages_for(int tokens) { return kernels::divide_up(tokens - 1, kernels::kPageCells); }
+  static int pages_of(std::span<const Sample* const> samples);
 
   /// Call one of these, once. The second adds the gradient of the weighted loss to `gradients`.
   model::Stages& forward();
@@ -26,6 +27,8 @@ class Pass {
 
   /// Each sample's summed loss, once the stages have run.
   std::vector<double> losses() const;
+  /// How many of each sample's trained tokens were not the likeliest.
+  std::vector<int> misses() const;
 
  private:
   model::Forward forward_builder();

@@ -13,12 +13,6 @@ namespace {
 /// The share of a preference pack's time that its reference pass takes, for progress.
 constexpr double kReferenceShare = 0.2;
 
-int pages_of(std::span<const Sample* const> samples) {
-  int pages = 0;
-  for (const Sample* sample : samples) pages += Pass::pages_for(static_cast<int>(sample->tokens.size()));
-  return pages;
-}
-
 /// How much more than the reference the model prefers each pair's first sample, times beta.
 std::vector<double> margins(const std::vector<double>& losses, const std::vector<double>& reference, double beta) {
   std::vector<double> margins;
@@ -29,6 +23,8 @@ std::vector<double> margins(const std::vector<double>& losses, const std::vector
 }
 
 }  // namespace
+
+double preference_loss(double margin) { return std::max(-margin, 0.0) + std::log1p(std::exp(-std::abs(margin))); }
 
 std::shared_ptr<model::Adapter> new_adapter(const model::Model& model, model::AdapterShape shape, std::uint64_t seed) {
   auto adapter = std::make_shared<model::Adapter>(model, std::move(shape));
@@ -85,7 +81,7 @@ Loss Trainer::run_packs(std::span<const Example> examples, bool learn) {
   const std::size_t together = preference_ ? 2 : 1;
   for (std::span<const Sample* const> left = samples; !left.empty();) {
     std::size_t count = together;
-    while (count < left.size() && pages_of(left.first(count + together)) <= pack_pages_) count += together;
+    while (count < left.size() && Pass::pages_of(left.first(count + together)) <= pack_pages_) count += together;
     loss.sum +=
         run_pack(Pack(left.begin(), left.begin() + count), learn ? std::optional(1 / loss.count) : std::nullopt);
     left = left.subspan(count);
@@ -123,13 +119,13 @@ double Trainer::run_pack(const Pack& pack, std::optional<double> weight) {
   if (!preference_) return std::accumulate(losses.begin(), losses.end(), 0.0);
   double sum = 0;
   for (const double margin : margins(losses, reference, preference_->beta)) {
-    sum += std::max(-margin, 0.0) + std::log1p(std::exp(-std::abs(margin)));
+    sum += preference_loss(margin);
   }
   return sum;
 }
 
 const Tape& Trainer::tape_for(const Pack& pack) {
-  const TapeShape wanted = plan_.tape_for(std::max(pages_of(pack), pack_pages_));
+  const TapeShape wanted = plan_.tape_for(std::max(Pass::pages_of(pack), pack_pages_));
   if (!tape_ || tape_->shape().pages < wanted.pages || tape_->shape().kept_layers < wanted.kept_layers) {
     tape_.emplace(model_, wanted).allocate();
   }

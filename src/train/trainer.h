@@ -32,6 +32,9 @@ struct Loss {
   }
 };
 
+/// -log sigmoid(margin)
+double preference_loss(double margin);
+
 /// A fresh adapter as PEFT makes one: A is uniform within 1 / sqrt(inputs), and B is zero.
 std::shared_ptr<model::Adapter> new_adapter(const model::Model& model, model::AdapterShape shape, std::uint64_t seed);
 

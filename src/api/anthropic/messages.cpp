@@ -49,6 +49,7 @@ class MessageWriter : public BlockWriter {
     emit("content_block_delta", {{"index", block.index}, {"delta", {{"type", type}, {key, text}}}});
   }
 
+  std::string id() const override { return message_.at("id"); }
   void began() override { emit("message_start", {{"message", message_}}); }
   void keep_alive() override { emit("ping", Json::object()); }
   void opened(const Block& block) override {

@@ -120,6 +120,10 @@ void add_completions(http::Router& router, const Context& context) {
     set_shape(context, turn, std::move(shape));
     std::vector<Turn> turns;
     for (Tokens& prompt : read_prompts(context, body)) {
+      if (turn.record) {
+        turn.record->raw = true;
+        turn.record->conversation.messages.push_back({"user", context.workshop.prompter.tokenizer().decode(prompt)});
+      }
       turn.request.prompt = std::move(prompt);
       add_choices(turn, read_choices(body), turns);
     }

@@ -19,7 +19,7 @@ Json upload(store::Store& store, const http::Request& request) {
 
 Json remove(const Context& context, const std::string& id) {
   for (const Json& job : context.queue.unfinished()) {
-    if (job.at("training_file") == id || job.at("validation_file") == id)
+    if (job.at("training_file") == id || job.at("validation_file") == id || job.value("check_file", Json()) == id)
       refuse("The job {} needs this file. Let it end, or cancel it.", job.at("id").get<std::string>());
   }
   context.workshop.store.remove_file(id);

@@ -1,5 +1,3 @@
-#include <set>
-
 #include "api/routes.h"
 #include "api/wire.h"
 #include "base/error.h"
@@ -10,29 +8,29 @@ namespace {
 constexpr int kUsualPage = 20;
 
 /// A job that goes on from an adapter has that adapter's shape.
-void take_shape(const Context& context, const Fields& asked, const std::string& adapter, jobs::Settings& settings) {
-  const model::AdapterShape shape = context.workshop.adapters.load(adapter)->shape();
-  std::set<formats::Target> named;
-  for (const auto& place : shape.places) named.insert(place.second);
-  const auto take = [&](const char* key, auto& setting, const auto& value) {
-    if (asked.has(key) && setting != value)
+void take_shape(const Context& context, const Fields& asked, jobs::Settings& settings) {
+  const jobs::Settings given = settings;
+  settings.take_shape(context.workshop.shape_for(settings), context.workshop.model.config);
+  const auto check = [&](const char* key, auto jobs::Settings::* setting) {
+    if (asked.has(key) && given.*setting != settings.*setting)
       asked.reject(key, "differs from that of the adapter that the job goes on from. Leave it out");
-    setting = value;
   };
-  take("rank", settings.rank, shape.rank);
-  take("alpha", settings.alpha, static_cast<double>(shape.alpha));
-  take("targets", settings.targets, std::vector(named.begin(), named.end()));
-  take("top_layers", settings.top_layers, context.workshop.model.config.layers - shape.first_layer());
+  check("rank", &jobs::Settings::rank);
+  check("alpha", &jobs::Settings::alpha);
+  check("targets", &jobs::Settings::targets);
+  check("top_layers", &jobs::Settings::top_layers);
 }
 
-Json create(const Context& context, const Json& json) {
+Json create(const Context& context, http::Exchange& exchange) {
+  const Json json = body_of(exchange.request());
   const Fields body(json);
-  if (body.has("promote_to"))
-    body.reject("promote_to", "is not supported. Give a 'suffix', which names the newest adapter that has it");
   jobs::Settings settings = jobs::read_settings(body, context.workshop.pacing);
   settings.from = context.names.adapter_for(body.string("model"));
-  if (settings.from) take_shape(context, body.object("lora_config"), *settings.from, settings);
-  if (body.boolean("dry_run").value_or(false)) return context.queue.dry_run(settings);
+  if (settings.from) take_shape(context, body.object("lora_config"), settings);
+  if (body.boolean("dry_run").value_or(false)) {
+    const Errand errand(context.errands);
+    return context.queue.dry_run(settings, errand.while_wanted(exchange));
+  }
   return without_internals(context.queue.create(settings, body.object("metadata").json()));
 }
 
@@ -48,8 +46,9 @@ Json pace(jobs::Queue& queue, const http::Request& request) {
 void add_fine_tuning(http::Router& router, const Context& context) {
   const std::string jobs = "/v1/fine_tuning/jobs";
   jobs::Queue& queue = context.queue;
-  router.add("POST", jobs,
-             json_route([&context](const http::Request& request) { return create(context, body_of(request)); }));
+  router.add("POST", jobs, [&context](const std::shared_ptr<http::Exchange>& exchange) {
+    exchange->send({.body = to_text(create(context, *exchange))});
+  });
   router.add("GET", jobs, json_route([&queue](const http::Request& request) {
                return paged_list(request, kUsualPage, [&](const store::Query& query) { return queue.list(query); });
              }));

@@ -8,10 +8,7 @@ namespace {
 Json choice_of(int index, const Json& fields, const Ending* ending = nullptr) {
   Json choice = {{"index", index}};
   choice.update(fields);
-  choice["finish_reason"] = !ending ? Json()
-                                    : Json(ending->by_length ? "length"
-                                           : ending->called  ? "tool_calls"
-                                                             : "stop");
+  choice["finish_reason"] = ending ? Json(ending->finish_reason()) : Json();
   return choice;
 }
 

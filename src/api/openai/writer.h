@@ -16,6 +16,7 @@ class OpenAiWriter : public ReplyWriter {
   /// The turns of one prompt are neighbours, and `n` of them share it.
   OpenAiWriter(Kind kind, std::shared_ptr<http::Exchange> exchange, const Fields& body, const std::vector<Turn>& turns);
 
+  std::string id() const override { return envelope_.at("id"); }
   void begin() override;
   void add(int choice, const Piece& piece) override;
   void end(int choice, const Ending& ending) override;

@@ -25,6 +25,11 @@ std::list<RecentResponses::Entry>::const_iterator RecentResponses::find(const st
               "", "previous_response_not_found");
 }
 
+bool RecentResponses::has(const std::string& id) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::count(entries_, id, &Entry::id) > 0;
+}
+
 Json RecentResponses::response(const std::string& id) const {
   const std::scoped_lock lock(mutex_);
   return Json::parse(find(id)->response);

@@ -17,6 +17,7 @@ class RecentResponses {
   /// `input` is every item that came before the response's output.
   void keep(const Json& response, const Json& input);
 
+  bool has(const std::string& id) const;
   // These fail with kNotFound.
   Json response(const std::string& id) const;
   /// Its input and its output.

@@ -48,8 +48,12 @@ void add_responses(http::Router& router, const Context& context) {
   });
   router.add("GET", "/v1/responses/*",
              json_route([recent](const http::Request& request) { return recent->response(request.wildcard); }));
-  router.add("DELETE", "/v1/responses/*", json_route([recent](const http::Request& request) -> Json {
-               recent->remove(request.wildcard);
+  router.add("DELETE", "/v1/responses/*", json_route([&context, recent](const http::Request& request) -> Json {
+               store::Conversations& stored = context.recorder.conversations();
+               const bool was_stored =
+                   context.workshop.store.database().get(store::Table::kTurns, request.wildcard).has_value();
+               if (was_stored) stored.remove_turn(request.wildcard);
+               if (!was_stored || recent->has(request.wildcard)) recent->remove(request.wildcard);
                return {{"id", request.wildcard}, {"object", "response"}, {"deleted", true}};
              }));
 }

@@ -12,6 +12,7 @@ class ResponseWriter : public BlockWriter {
                  ResponseInput input, std::shared_ptr<RecentResponses> recent);
 
  private:
+  std::string id() const override { return response_.at("id"); }
   void began() override;
   void keep_alive() override;
   void opened(const Block& block) override;

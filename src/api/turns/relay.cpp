@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/turns/keeping_writer.h"
 #include "chat/reply.h"
 #include "chat/reply_parser.h"
 
@@ -148,6 +149,8 @@ Json Ending::figures() const {
 
 void start_turns(const Context& context, const std::shared_ptr<http::Exchange>& exchange, std::vector<Turn> turns,
                  std::shared_ptr<ReplyWriter> writer) {
+  if (const auto& record = turns.front().record)
+    writer = keeping(context.recorder, std::move(*record), turns.size(), std::move(writer));
   const auto relay = std::make_shared<Relay>(context.workshop, turns, std::move(writer));
   std::vector<engine::TurnRequest> requests;
   for (Turn& turn : turns) {

@@ -29,6 +29,8 @@ struct Ending {
   int thought_tokens = 0;  ///< Among the reply's.
   engine::TurnEnd turn;
 
+  /// In OpenAI's words.
+  const char* finish_reason() const { return by_length ? "length" : called ? "tool_calls" : "stop"; }
   /// llama-server's `timings`, and the receipt under `giveway`.
   Json figures() const;
 };
@@ -39,6 +41,8 @@ class ReplyWriter {
  public:
   virtual ~ReplyWriter() = default;
 
+  /// What the client knows the reply by.
+  virtual std::string id() const = 0;
   virtual void begin() = 0;
   virtual void add(int choice, const Piece& piece) = 0;
   virtual void end(int choice, const Ending& ending) = 0;

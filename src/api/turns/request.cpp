@@ -3,6 +3,7 @@
 #include <charconv>
 #include <random>
 
+#include "api/wire.h"
 #include "base/error.h"
 #include "base/strings.h"
 
@@ -80,6 +81,12 @@ Turn read_turn(const Context& context, const http::Request& request, const Field
   const jobs::Workshop& workshop = context.workshop;
   const std::optional<std::string> adapter = context.names.adapter_for(body.string("model"));
   Turn turn{.model = adapter.value_or(context.names.base()), .stops = read_stops(body)};
+  if (body.boolean("store").value_or(false) || context.recorder.keeps_all()) {
+    turn.record = std::make_shared<learn::Record>(learn::Record{.route = request.path,
+                                                                .model = body.string("model").value_or(turn.model),
+                                                                .adapter = adapter,
+                                                                .metadata = read_metadata(body)});
+  }
   engine::TurnRequest& asked = turn.request;
   if (!adapter || body.has("lora")) asked.adapters = context.slots.in_use(body.array("lora"));
   if (adapter) asked.adapters.push_back({workshop.adapters.load(*adapter)});
@@ -106,6 +113,7 @@ void set_shape(const Context& context, Turn& turn, chat::ReplyShape shape) {
 void set_conversation(const Context& context, Turn& turn, const chat::Conversation& conversation,
                       chat::ReplyShape shape) {
   turn.request.prompt = context.workshop.prompter.prompt(conversation, shape);
+  if (turn.record) turn.record->conversation = conversation;
   set_shape(context, turn, std::move(shape));
 }
 

@@ -18,6 +18,7 @@ struct Turn {
   std::string model;  ///< The name that answers.
   std::vector<std::string> stops;
   std::shared_ptr<const chat::ReplyShape> shape;
+  std::shared_ptr<learn::Record> record;  ///< Null unless it is to be stored. A request's turns share it.
 };
 
 /// Reads what the dialects spell alike: the model, adapters, priority, sampling, stops and the reply's length.

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
+#include "chat/conversation.h"
+#include "chat/parts.h"
+#include "store/conversations.h"
+
+namespace giveway::learn {
+
+/// A turn on its way to be stored.
+struct Record {
+  struct Reply {
+    chat::Message message{"assistant"};
+    std::string finish_reason;
+  };
+
+  std::string id;
+  std::string route;
+  std::string model;                   ///< As the client named it.
+  std::optional<std::string> adapter;  ///< That answered, by its full name.
+  Json metadata;
+  chat::Conversation conversation;
+  bool raw = false;  ///< Its messages are prompts that went through no template.
+  std::vector<Reply> replies;
+  int prompt_tokens = 0;
+  int reply_tokens = 0;
+};
+
+/// A reply's parts as an assistant's message.
+chat::Message message_of(const chat::Parts& parts);
+
+/// Stores turns on a thread of its own, so that no reply waits for the disk. Any thread may use it.
+class Recorder {
+ public:
+  Recorder(store::Database& database, std::int64_t most_bytes, bool keeps_all)
+      : conversations_(database, most_bytes), keeps_all_(keeps_all), thread_(&Recorder::loop, this) {}
+  /// Stores what is left first.
+  ~Recorder();
+
+  bool keeps_all() const { return keeps_all_; }
+  /// It does not wait. A turn that cannot be stored is logged.
+  void keep(Record record);
+  /// They have every turn that was given to keep() before this call.
+  store::Conversations& conversations();
+
+ private:
+  void loop();
+
+  store::Conversations conversations_;
+  bool keeps_all_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Record> waiting_;
+  std::int64_t given_ = 0;
+  std::int64_t done_ = 0;
+  bool closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace giveway::learn

@@ -1,0 +1,40 @@
+#include "store/message_tree.h"
+
+#include "base/strings.h"
+
+namespace giveway::store {
+
+std::vector<MessageTree::Id> MessageTree::add(const Json& list) const {
+  std::vector<Id> ids = {0};
+  for (const Json& value : list) {
+    const std::string body = to_text(value);
+    const Sql::Arguments row = {std::to_string(ids.back()), std::to_string(fnv_hash(body)), body};
+    std::optional<std::string> id =
+        sql_.first("SELECT id FROM messages WHERE parent = ? AND digest = ? AND body = ?", row);
+    if (!id) id = sql_.first("INSERT INTO messages (parent, digest, body) VALUES (?, ?, ?) RETURNING id", row);
+    ids.push_back(std::stoll(id.value_or("")));
+  }
+  return ids;
+}
+
+Json MessageTree::read(Id last) const {
+  Json list = Json::array();
+  for (const std::string& body : sql_.run("WITH RECURSIVE way (id) AS (VALUES (CAST(? AS INTEGER)) UNION ALL SELECT "
+                                          "parent FROM messages JOIN way USING (id)) "
+                                          "SELECT body FROM messages JOIN way USING (id) ORDER BY id",
+                                          {std::to_string(last)})) {
+    list.push_back(Json::parse(body));
+  }
+  return list;
+}
+
+void MessageTree::prune(Id last, const std::function<bool(Id)>& in_use) const {
+  while (last != 0 && !in_use(last)) {
+    const auto parent = sql_.first(
+        "DELETE FROM messages WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM messages WHERE parent = ?1) RETURNING parent",
+        {std::to_string(last)});
+    last = std::stoll(parent.value_or("0"));
+  }
+}
+
+}  // namespace giveway::store

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/json.h"
+#include "store/sql.h"
+
+namespace giveway::store {
+
+/// Lists of JSON values that store a common beginning once. A list goes by the id of its last value, and 0 is the
+/// empty one. Call it within a transaction.
+class MessageTree {
+ public:
+  using Id = std::int64_t;
+
+  explicit MessageTree(const Sql& sql) : sql_(sql) {}
+
+  /// The ids of each of the list's beginnings, from the empty one to the whole.
+  std::vector<Id> add(const Json& list) const;
+  Json read(Id last) const;
+  /// Removes a list's values from its end, as far as no longer list and nothing `in_use` has them.
+  void prune(Id last, const std::function<bool(Id)>& in_use) const;
+
+ private:
+  const Sql& sql_;
+};
+
+}  // namespace giveway::store
