@@ -9,6 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 option(GIVEWAY_TESTS "Build the tests and the kernel benchmarks" ON)
+option(GIVEWAY_FUZZ "Build only the fuzzer, which needs Clang" OFF)
 option(GIVEWAY_WERROR "Treat warnings as errors" OFF)
 
 # The same folder as in scripts/common.sh.
@@ -33,6 +34,11 @@ include(cmake/bridge.cmake)
 
 # Options are filled in by field name, and the fields that are left out keep their defaults.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${GIVEWAY_WERROR}>:-Werror>)
+
+if(GIVEWAY_FUZZ)
+  add_subdirectory(tests/fuzz)
+  return()
+endif()
 
 add_subdirectory(src)
 if(GIVEWAY_TESTS)

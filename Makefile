@@ -8,7 +8,7 @@ PYTHON_BIN = $$(scripts/python-env.sh)
 
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: all configure run test lint format asan test-long test-peers test-arm test-vulkan build-cuda check-gpu bench bench-kernels clean
+.PHONY: all configure run test lint format asan tsan fuzz soak test-long test-peers test-arm test-vulkan build-cuda check-gpu bench bench-kernels clean
 
 all: configure
 	cmake --build $(BUILD) --target giveway
@@ -31,11 +31,17 @@ lint: configure
 format:
 	scripts/lint.sh --format
 
-asan:
-	$(MAKE) test PRESET=asan PYTEST_FLAGS="--ignore tests/e2e/test_real_model.py $(PYTEST_FLAGS)"
+asan tsan:
+	GIVEWAY_TEST_SANITIZED=1 $(MAKE) test PRESET=$@
+
+fuzz:
+	scripts/fuzz.sh $(or $(TARGETS),multipart rows headers calls)
+
+soak:
+	$(MAKE) test PYTEST_FLAGS="tests/e2e/test_soak.py -m long -s $(PYTEST_FLAGS)"
 
 test-long:
-	$(MAKE) test PYTEST_FLAGS="-m long $(PYTEST_FLAGS)"
+	$(MAKE) test PYTEST_FLAGS="-m long --ignore tests/e2e/test_soak.py $(PYTEST_FLAGS)"
 
 test-vulkan:
 	GIVEWAY_TEST_DEVICE=vulkan scripts/with-gpu-tools.sh vulkan $(MAKE) test CMAKE_FLAGS=-DGIVEWAY_BACKENDS=vulkan \
@@ -65,4 +71,4 @@ bench-kernels: configure
 	$(BUILD)/kernel_bench $(FLAGS)
 
 clean:
-	rm -rf build build-asan
+	rm -rf build build-asan build-tsan build-fuzz

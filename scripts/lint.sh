@@ -29,4 +29,7 @@ say "rustfmt and clippy"
 
 say "clang-tidy"
 cmake --build build --target bridge_build >/dev/null
-printf '%s\n' "${cpp[@]}" | grep '\.cpp$' | xargs -P "$(nproc)" -n 4 "$bin/clang-tidy" -p build --quiet
+# Clang cannot read GCC's precompiled headers. Without them, it also finds any include that they hide the lack of.
+mkdir -p build/tidy
+sed -E 's/ -Winvalid-pch -include [^ ]+//' build/compile_commands.json >build/tidy/compile_commands.json
+printf '%s\n' "${cpp[@]}" | grep '\.cpp$' | xargs -P "$(nproc)" -n 4 "$bin/clang-tidy" -p build/tidy --quiet

@@ -32,9 +32,17 @@ foreach(name IN ITEMS store jobs learn http api client cli)
   target_compile_options(giveway_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
+# Parsing these takes most of a small file's time.
+set(heavy_headers <algorithm> <filesystem> <fmt/format.h> <functional> <future> <nlohmann/json.hpp> <ranges> <set>
+                  <spdlog/spdlog.h>)
+set(GIVEWAY_HEAVY_HEADERS ${heavy_headers} PARENT_SCOPE)
+foreach(name IN ITEMS formats text chat model infer train engine store jobs learn api client cli)
+  target_precompile_headers(giveway_${name} PRIVATE ${heavy_headers})
+endforeach()
+
 # Each instruction set is one file, entered only after the CPU has been asked. Without contraction, the order and
 # rounding of every sum are what the source says.
-set(simd -O3 -ffp-contract=off)
+set(simd $<IF:$<CONFIG:Sanitized>,-O1,-O3> -ffp-contract=off)
 set_source_files_properties(kernels/simd/plain.cpp PROPERTIES COMPILE_OPTIONS "${simd}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
   set_source_files_properties(kernels/simd/neon.cpp PROPERTIES COMPILE_OPTIONS "${simd};-march=armv8.2-a+dotprod")

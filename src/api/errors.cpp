@@ -35,6 +35,7 @@ Json anthropic_form(const Failure& failure) {
 Failure failure_of(const std::exception& error) {
   const auto* ours = dynamic_cast<const Error*>(&error);
   if (!ours || ours->fault() == Fault::kInternal) spdlog::error("{}", error.what());
+  if (dynamic_cast<const std::bad_alloc*>(&error)) return {500, "The server has too little memory for this request."};
   if (!ours) return {500, "The server met an internal error. See its log."};  // Others' messages may hold paths.
   constexpr std::array kStatusByFault = {400, 404, 429, 500};
   return {kStatusByFault[static_cast<std::size_t>(ours->fault())], ours->what(), ours->param(), ours->code()};

@@ -7,6 +7,7 @@ namespace giveway::api {
 
 int LoraSlots::add(const std::string& path, std::shared_ptr<const model::Adapter> adapter, float scale) {
   const std::scoped_lock lock(mutex_);
+  if (slots_.size() == kMostSlots) refuse("{} adapters are loaded this way already. Unload one.", kMostSlots);
   slots_[next_id_] = {path, {std::move(adapter), scale}};
   return next_id_++;
 }

@@ -25,6 +25,8 @@ class LoraSlots {
   model::AdapterSet in_use(const Json* scales) const;
 
  private:
+  static constexpr std::size_t kMostSlots = 64;
+
   struct Slot {
     std::string path;
     model::AdapterUse use;

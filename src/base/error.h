@@ -42,6 +42,9 @@ template <typename... Args>
   throw Error(Fault::kInternal, fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// Agents know an overflow by these words and this code.
+[[noreturn]] void refuse_long_prompt(std::size_t tokens, int most, bool estimated = false);
+
 /// Aborts when an invariant is broken. No input can reach one.
 void invariant(bool holds, const char* what);
 

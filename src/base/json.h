@@ -12,6 +12,8 @@ using Json = nlohmann::ordered_json;
 
 /// The deepest nesting that users' JSON may have. Copying and printing a value recurse.
 constexpr int kMaxJsonDepth = 64;
+/// Twice the tokens of the longest context.
+constexpr int kMaxJsonValues = 1 << 21;
 
 /// Parses users' JSON. The error starts with `what`, such as "The request body".
 Json parse_json(std::string_view text, std::string_view what);

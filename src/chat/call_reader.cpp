@@ -128,7 +128,9 @@ class XmlCall : public CallReader {
     if (tag_.empty() && byte != '<') return named_ || is_space(byte) ? Step::kMore : Step::kNotACall;
     tag_ += byte;
     if (byte != '>') return named_ || tag_.size() < kLongestHead ? Step::kMore : Step::kNotACall;
-    return take_tag(std::exchange(tag_, {}), out);
+    const Step step = take_tag(tag_, out);
+    tag_.clear();
+    return step;
   }
 
  private:

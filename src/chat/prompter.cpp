@@ -66,8 +66,9 @@ std::string Prompter::render(const Conversation& conversation, bool open) const 
   return text;
 }
 
-Tokens Prompter::prompt(const Conversation& conversation, ReplyShape& shape) const {
+Tokens Prompter::prompt(const Conversation& conversation, ReplyShape& shape, int most) const {
   const std::string text = render(conversation, true);
+  tokenizer_.refuse_if_huge(text, most);
   shape.tools = conversation.tools;
   shape.format = call_format_;
   shape.starts_with_space = tokenizer_.adds_space() && !conversation.continues;
@@ -127,9 +128,14 @@ Json Prompter::as_text(const Json& value) const {
   if (value.is_string()) return tokenizer_.as_text(value.get_ref<const std::string&>());
   if (!value.is_structured()) return value;
   Json marked(value.type());
-  for (const auto& item : value.items()) {
-    (value.is_array() ? marked.emplace_back() : marked[tokenizer_.as_text(item.key())]) = as_text(item.value());
+  if (value.is_array()) {
+    for (const Json& item : value) marked.push_back(as_text(item));
+    return marked;
   }
+  // The keys are distinct, so none is searched for.
+  auto& members = marked.get_ref<Json::object_t&>();
+  members.reserve(value.size());
+  for (const auto& item : value.items()) members.emplace_back(tokenizer_.as_text(item.key()), as_text(item.value()));
   return marked;
 }
 

@@ -23,7 +23,8 @@ class Prompter {
   /// With `open`, it ends where the assistant's next turn begins. Users' text in it is marked as text.
   std::string render(const Conversation& conversation, bool open) const;
   /// The prompt for the assistant's reply. It fills in what the conversation and the prompt say of the reply's shape.
-  Tokens prompt(const Conversation& conversation, ReplyShape& shape) const;
+  /// One that is far past `most` tokens is refused before all of it is tokenized.
+  Tokens prompt(const Conversation& conversation, ReplyShape& shape, int most = std::numeric_limits<int>::max()) const;
   /// Null if the reply is free. It may take some milliseconds.
   std::shared_ptr<Constraint> constraint(const ReplyShape& shape) const;
 

@@ -1,6 +1,7 @@
 #include "cli/serve.h"
 
 #include <spdlog/spdlog.h>
+#include <sys/stat.h>
 
 #include <cstdlib>
 
@@ -97,13 +98,13 @@ void load_lora(const std::string& flag, const model::Model& model, jobs::Adapter
   }
 }
 
-void announce(const ServeOptions& flags, int port) {
+void announce(const ServeOptions& flags, const http::Server& server) {
   const bool everywhere = flags.host == "0.0.0.0" || flags.host == "::";
   const std::string host = everywhere                                  ? "127.0.0.1"
                            : flags.host.find(':') == std::string::npos ? flags.host
                                                                        : "[" + flags.host + "]";
-  const std::string url = fmt::format("http://{}:{}", host, port);
-  if (everywhere && !flags.api_key)
+  const std::string url = fmt::format("http://{}:{}", host, server.port());
+  if (!server.on_loopback() && !flags.api_key)
     spdlog::warn("Anyone who can reach this machine can use the server. Consider --api-key.");
   spdlog::info("Listening on {}", url);
   if (!flags.example) return;
@@ -136,6 +137,7 @@ void serve(const ServeOptions& flags) {
   const Memory memory = memory_for(model);
   const engine::Options options = engine_options(flags, model, threads, memory.cache);
   const Path state = state_folder(flags) / model.fingerprint;
+  umask(S_IRWXG | S_IRWXO);  // After the download, since the hub's cache may be shared.
   store::Store store(state);
   jobs::Adapters adapters(model, store);
   api::LoraSlots slots;
@@ -173,12 +175,17 @@ void serve(const ServeOptions& flags) {
   api::Guard guard{flags.api_key, flags.allowed_hosts, flags.allowed_origins};
   guard.hosts.push_back(flags.host);
   api::Service service(context, std::move(guard));
-  announce(flags, server.port());
-  server.run(service, store.scratch(), [&] {
-    spdlog::info("Stopping");
+  const auto stopping = [&] {
+    spdlog::info("Stopping, once open requests are answered. Another signal stops it at once.");
     errands.stopping = true;
     queue.close();
-  });
+  };
+  server.run(service, {.scratch = store.scratch(),
+                       .patience = Seconds(flags.timeout_seconds),
+                       .drain = Seconds(flags.drain_seconds),
+                       .ready = [&] { announce(flags, server); },
+                       .stopping = stopping,
+                       .giving_up = [&] { engine.abandon("The server is shutting down."); }});
 }
 
 }  // namespace giveway::cli

@@ -33,6 +33,8 @@ struct ServeOptions {
   std::optional<int> train_threads;
   std::optional<int> train_mib;
   std::optional<std::string> train_dir;
+  double timeout_seconds = 120;
+  double drain_seconds = 30;
   bool record = false;
   double conversations_mib = 256;
   std::optional<std::string> learn;

@@ -60,6 +60,12 @@ void add_flags(CLI::App& app, ServeOptions& options) {
       ->check(CLI::Range(0, 511));
   add("--train-mib", options.train_mib, "The most memory that a job may take (half of the machine's)")->check(any_size);
   add("--train-dir", options.train_dir, "Where /train writes adapters");
+  add("--timeout", options.timeout_seconds, "Seconds before a client that neither sends nor reads is dropped")
+      ->check(CLI::Range(0.1, 1e6))
+      ->capture_default_str();
+  add("--drain-seconds", options.drain_seconds, "How long turns may go on after SIGTERM")
+      ->check(CLI::Range(0.0, 1e6))
+      ->capture_default_str();
   app.add_flag("--record", options.record, "Store every turn, and not only those with 'store': true")
       ->envname("GIVEWAY_RECORD");
   add("--conversations-mib", options.conversations_mib, "Past this, the oldest stored turns go")

@@ -105,12 +105,7 @@ std::vector<sched::TurnId> Engine::submit(std::vector<TurnRequest> requests) {
   std::list<Turn> turns;
   for (TurnRequest& request : requests) {
     if (request.prompt.empty()) refuse("The prompt is empty.");
-    if (std::ssize(request.prompt) > options_.context) {
-      throw Error(Fault::kInvalid,
-                  fmt::format("The prompt is too long: {} tokens > {} maximum. Shorten it, or raise --ctx-size.",
-                              request.prompt.size(), options_.context),
-                  "", "context_length_exceeded");
-    }
+    if (std::ssize(request.prompt) > options_.context) refuse_long_prompt(request.prompt.size(), options_.context);
     request.listener = listeners_.track(std::move(request.listener));
     turns.emplace_back(std::move(request), options_.context);
   }

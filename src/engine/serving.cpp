@@ -150,7 +150,11 @@ void Serving::admit() {
     sched::Turn* admitted = admission_.admit(scheduler_.turns(), pool_.table().available());
     if (!admitted) return;
     Turn& turn = turn_of(admitted);
-    pool_.resume(turn.sequence, slicer_.lane());
+    try {
+      pool_.resume(turn.sequence, slicer_.lane());
+    } catch (const std::exception& error) {
+      turn.fail(error.what());
+    }
     turn.state = State::kReading;
     pool_changed_ = true;
   }

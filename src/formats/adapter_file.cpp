@@ -27,6 +27,8 @@ constexpr Naming kPeft = {[](int layer, Target target) {
                                                kTargetNames[target].peft);
                           },
                           ".lora_A.weight", ".lora_B.weight"};
+constexpr int kMostValues = 1'000'000'000;
+
 constexpr std::string_view kPeftPrefix = "base_model.model.";
 
 /// Leaves the part of each name that is the same with a vision tower and without.
@@ -59,6 +61,10 @@ void read_pairs(const TensorIndex& tensors, const Naming& naming, AdapterFile& a
   std::set<std::pair<int, Target>> places;
   for (const auto& entry : tensors) places.insert(place_of(entry.second, naming));
   if (places.empty()) refuse("The adapter has no tensors.");
+  double values = 0;  // Tensors may overlap in the file, or be quantized, so its size is no bound.
+  for (const auto& entry : tensors)
+    values += static_cast<double>(entry.second.rows) * static_cast<double>(entry.second.columns);
+  if (values > kMostValues) refuse("The adapter has more than {} million values.", kMostValues / 1'000'000);
 
   for (const auto& [layer, target] : places) {
     const std::string stem = naming.stem(layer, target);
@@ -129,6 +135,7 @@ AdapterFile read_gguf_adapter(const Path& path, int head_dim) {
   read_pairs(tensors, kGguf, adapter);
   for (LoraPair& pair : adapter.pairs) pair.b = reordered_b(pair, adapter.rank, head_dim, Order::kFromGguf);
   const double alpha = file.number("adapter.lora.alpha").value_or(0);
+  if (!(std::abs(alpha) <= 1e9)) refuse("{}: adapter.lora.alpha is {}, which no adapter has.", file.name(), alpha);
   adapter.alpha = static_cast<float>(alpha != 0 ? alpha : adapter.rank);
   return adapter;
 }

@@ -1,5 +1,7 @@
 #include "http/connection.h"
 
+#include <sys/resource.h>
+
 #include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -21,7 +23,9 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t kBufferBytes = 64 << 10;  // Also the most that a header or a chunk's line can take.
 constexpr std::uint64_t kLargestBody = 64 << 20;
 constexpr std::uint64_t kLargestForm = std::uint64_t{4} << 30;
-constexpr std::chrono::seconds kReadPatience{120};
+constexpr std::uint64_t kHeavyBody = 1 << 20;
+constexpr int kHeavyNiceness = 10;
+constexpr std::size_t kMostUnsent = 64 << 20;  // Of a stream.
 constexpr std::chrono::seconds kKeepAlive{5};
 constexpr std::chrono::seconds kLinger{5};
 
@@ -33,6 +37,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     error_code ignored;
     std::ignore = socket_.set_option(tcp::no_delay(true), ignored);
     buffer_.reserve(kBufferBytes);
+    place_.take(1);
   }
 
   asio::io_context& network() const { return shared_.network; }
@@ -44,7 +49,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_ = std::make_unique<Parser>();
     parser_->header_limit(kBufferBytes / 2);
     parser_->body_limit(kLargestForm);
-    close_after(kReadPatience);
+    close_after(place_.size() > 0 ? shared_.patience : kLinger);
     beast::http::async_read_header(socket_, buffer_, *parser_, then(&Connection::on_head));
   }
 
@@ -67,6 +72,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void write(const std::string& text) {
+    if (queued_.size() > kMostUnsent) return close();
     spoke_at_ = Clock::now();
     queue(chunked_ ? fmt::format("{:x}\r\n{}\r\n", text.size(), text) : text);
   }
@@ -89,6 +95,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
         (*self.*step)(error, bytes);
       } catch (const Error& failure) {
         self->refuse_request(failure.fault() == Fault::kInternal ? 500 : 400, failure.what());
+      } catch (const std::bad_alloc&) {
+        self->refuse_request(500, "The server has too little memory for this request.");
       }
     };
   }
@@ -102,7 +110,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       request_.headers[to_lower(std::string(field.name_string()))] = std::string(field.value());
     chunked_ = head.version() >= 11;
     head_only_ = request_.method == "HEAD";
-    keep_open_ = head.keep_alive() && chunked_;
+    keep_open_ = head.keep_alive() && chunked_ && place_.size() > 0;
+    if (shared_.stopping) return refuse_request(503, "The server is stopping.");
     if (request_.header("transfer-encoding") && (!parser_->chunked() || request_.header("content-length"))) {
       refuse("Send either Content-Length or Transfer-Encoding: chunked.");
     }
@@ -110,6 +119,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
       keep_open_ = keep_open_ && parser_->is_done();
       return send(std::move(*answer));
     }
+    if (place_.size() == 0)
+      return refuse_request(
+          429, fmt::format("There are {} connections already. Try again shortly.", shared_.connections.most()));
+    answering_.take(1);
     if (to_lower(request_.header("content-type").value_or("")).starts_with("multipart/form-data")) {
       const Path path = shared_.scratch / random_id("upload-");
       spool_ = std::make_shared<File>(File::create(path));
@@ -125,7 +138,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (parser_->is_done()) return dispatch();
     parser_->get().body().data = chunk_.data();
     parser_->get().body().size = chunk_.size();
-    close_after(kReadPatience);
+    close_after(shared_.patience);
     beast::http::async_read(socket_, buffer_, *parser_, then(&Connection::on_body));
   }
 
@@ -136,6 +149,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
       spool_->append(bytes);
     } else if (request_.body.append(bytes).size() > kLargestBody) {
       return on_read_error(beast::http::error::body_limit);
+    } else if (request_.body.size() > kBufferBytes && !body_.take(std::ssize(bytes))) {
+      return refuse_request(
+          429, fmt::format("Large requests hold {} MiB already. Try again shortly.", shared_.body_bytes.most() >> 20));
     }
     read_body();
   }
@@ -155,6 +171,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void refuse_request(int status, const std::string& message) {
     keep_open_ = false;
+    std::string().swap(request_.body);
+    body_.clear();
     send(shared_.service.refusal(request_, status, message));
   }
 
@@ -189,7 +207,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void complete(const std::string& last) {
     answered_ = true;
     on_leave_ = nullptr;
-    close_after(kReadPatience);
+    close_after(shared_.patience);
     queue(last);
   }
 
@@ -205,10 +223,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (queued_.empty() && file_ && file_sent_ < file_->size()) {
       queued_.resize(std::min<std::uint64_t>(4 * kBufferBytes, file_->size() - file_sent_));
       file_->read_at(std::exchange(file_sent_, file_sent_ + queued_.size()), queued_.data(), queued_.size());
-      close_after(kReadPatience);
+      close_after(shared_.patience);
     }
     if (!queued_.empty()) {
       writing_ = true;
+      write_began_ = Clock::now();
       sending_ = std::exchange(queued_, {});
       asio::async_write(socket_, asio::buffer(sending_), then(&Connection::on_written));
     } else if (answered_) {
@@ -217,6 +236,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void next() {
+    answering_.clear();
     answered_ = head_only_ = false;
     file_.reset();
     if (keep_open_) return read_request();
@@ -232,6 +252,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void keep_alive() {
+    if (writing_ && Clock::now() > write_began_ + shared_.patience) return close();
     timer_.expires_at(spoke_at_ + kKeepAlive);
     timer_.async_wait([self = shared_from_this(), stream = requests_](error_code error) {
       if (error || !self->socket_.is_open() || self->answered_ || stream != self->requests_) return;
@@ -243,7 +264,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  void close_after(std::chrono::seconds time) {
+  void close_after(std::chrono::milliseconds time) {
     timer_.expires_after(time);
     timer_.async_wait([weak = weak_from_this()](error_code error) {
       if (const auto self = weak.lock(); self && !error && self->timer_.expiry() <= Clock::now()) self->close();
@@ -254,10 +275,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
     error_code ignored;
     std::ignore = socket_.close(ignored);
     timer_.cancel();
+    place_.clear();
+    answering_.clear();
     if (on_leave_) std::exchange(on_leave_, nullptr)();
   }
 
   const Surroundings& shared_;
+  Allowance::Part place_{shared_.connections};  ///< Without one, only /health is answered.
+  Allowance::Part answering_{shared_.requests};
+  Allowance::Part body_{shared_.body_bytes};
   tcp::socket socket_;
   asio::steady_timer timer_;
   beast::flat_buffer buffer_{kBufferBytes};
@@ -281,6 +307,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool writing_ = false;
   bool answered_ = false;
   Clock::time_point spoke_at_;
+  Clock::time_point write_began_;
 };
 
 /// Carries calls from any thread to the connection's.
@@ -315,15 +342,21 @@ void Connection::dispatch() {
   ++requests_;
   timer_.expires_at(asio::steady_timer::time_point::max());
   watch();
-  asio::post(shared_.workers, [&service = shared_.service, spool = std::move(spool_),
-                               call = std::make_shared<Call>(shared_from_this(), std::move(request_))] {
-    try {
-      if (spool) decode_form(*spool, call->request());
-    } catch (const Error& error) {
-      return call->send(service.refusal(call->request(), 400, error.what()));
-    }
-    service.handle(call);
-  });
+  const bool heavy = (spool_ ? spool_->size() : request_.body.size()) > kHeavyBody;
+  asio::post(heavy ? shared_.heavy_workers : shared_.workers,
+             [&service = shared_.service, heavy, spool = std::move(spool_), held = std::move(body_),
+              call = std::make_shared<Call>(shared_from_this(), std::move(request_))] {
+#ifdef __linux__
+               if (heavy) setpriority(PRIO_PROCESS, 0, kHeavyNiceness);  // There, it is this thread's alone.
+#endif
+               try {
+                 if (spool) decode_form(*spool, call->request());
+               } catch (const Error& error) {
+                 return call->send(service.refusal(call->request(), 400, error.what()));
+               }
+               service.handle(call);
+               std::string().swap(call->request().body);  // A turn may go on for long.
+             });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 
+#include "http/allowance.h"
 #include "http/message.h"
 
 namespace giveway::http {
@@ -17,7 +18,13 @@ struct Surroundings {
   Service& service;
   asio::io_context& network;
   asio::thread_pool& workers;
+  asio::thread_pool& heavy_workers;  ///< For large bodies, so that those delay only each other.
   Path scratch;
+  std::chrono::milliseconds patience;
+  Allowance connections{1024};
+  Allowance body_bytes{512 << 20};  ///< In memory. Uploads are on disk.
+  Allowance requests{INT64_MAX};    ///< That are being answered.
+  bool stopping = false;
 };
 
 /// Reads requests from the socket and writes their answers, one at a time, until either side closes it.

@@ -12,6 +12,7 @@ namespace giveway::http {
 namespace {
 
 constexpr std::size_t kMostParts = 64;
+constexpr std::size_t kLongestBoundary = 256;
 constexpr std::size_t kLongestPartHead = 8192;
 
 std::string percent_decoded(std::string_view text) {
@@ -63,6 +64,7 @@ void decode_form(const File& spool, Request& request) {
   const std::size_t size = spool.size();
   if (boundary.empty() || size == 0)
     refuse("The form has no {}.", size == 0 ? "parts" : "boundary in its Content-Type");
+  if (boundary.size() > kLongestBoundary) refuse("The form's boundary is longer than {} bytes.", kLongestBoundary);
   void* mapped = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, spool.descriptor(), 0);
   if (mapped == MAP_FAILED) fail("The upload cannot be read back.");
   request.form_storage.reset(mapped, [size](void* start) { ::munmap(start, size); });
@@ -75,8 +77,8 @@ void decode_form(const File& spool, Request& request) {
     return std::exchange(rest, rest.substr(at + mark.size())).substr(0, at);
   };
   take_until(delimiter.substr(2));
-  while (!rest.starts_with("--")) {
-    if (request.form.size() == kMostParts) refuse("The form has more than {} parts.", kMostParts);
+  for (std::size_t parts = 0; !rest.starts_with("--"); ++parts) {
+    if (parts == kMostParts) refuse("The form has more than {} parts.", kMostParts);
     add_part(take_until(delimiter), request);
   }
 }

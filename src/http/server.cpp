@@ -1,7 +1,11 @@
 #include "http/server.h"
 
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
 #include <boost/asio/signal_set.hpp>
 #include <csignal>
+#include <future>
 
 #include "base/error.h"
 #include "http/connection.h"
@@ -11,6 +15,16 @@ namespace {
 
 /// Handlers mostly wait, for the disk or a dry run, and a turn needs a worker only until it is submitted.
 constexpr int kWorkers = 16;
+constexpr int kHeavyWorkers = 2;
+constexpr Seconds kTimeForErrors{1};
+
+/// A shell's usual limit is below the number of connections.
+void allow_more_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 8192));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 }  // namespace
 
@@ -19,22 +33,36 @@ struct Server::State {
   tcp::acceptor acceptor{network};
   asio::steady_timer retry{network};
   asio::thread_pool workers{kWorkers};
+  asio::thread_pool heavy_workers{kHeavyWorkers};
   std::optional<Surroundings> surroundings;
 
   void accept(const Surroundings& shared) {
     acceptor.async_accept([this, &shared](boost::system::error_code error, tcp::socket socket) {
+      if (!acceptor.is_open()) return;
       if (!error) {
-        serve_connection(std::move(socket), shared);
-        return accept(shared);
+        accept(shared);
+        return serve_connection(std::move(socket), shared);
       }
       // Out of descriptors, most likely, until a connection ends.
       retry.expires_after(std::chrono::milliseconds(50));
       retry.async_wait([this, &shared](boost::system::error_code) { accept(shared); });
     });
   }
+
+  /// A task that throws, as when memory runs out, takes only its own connection with it.
+  void run_until(const std::function<bool()>& done) {
+    while (!done()) {
+      try {
+        network.run_one_for(std::chrono::milliseconds(100));
+      } catch (const std::exception& error) {
+        spdlog::error("A connection failed: {}", error.what());
+      }
+    }
+  }
 };
 
 Server::Server(const std::string& host, int port) : state_(std::make_unique<State>()) {
+  allow_more_descriptors();
   try {
     const auto found = tcp::resolver(state_->network).resolve(host, std::to_string(port), tcp::resolver::passive);
     state_->acceptor = tcp::acceptor(state_->network, found.begin()->endpoint());
@@ -47,17 +75,36 @@ Server::~Server() = default;
 
 int Server::port() const { return state_->acceptor.local_endpoint().port(); }
 
-void Server::run(Service& service, const Path& scratch, const std::function<void()>& stopping) {
+bool Server::on_loopback() const { return state_->acceptor.local_endpoint().address().is_loopback(); }
+
+void Server::run(Service& service, const Settings& settings) {
+  State& state = *state_;
+  const auto guard = asio::make_work_guard(state.network);
+  Surroundings& shared = state.surroundings.emplace(
+      Surroundings{service, state.network, state.workers, state.heavy_workers, settings.scratch,
+                   std::chrono::duration_cast<std::chrono::milliseconds>(settings.patience)});
   {
-    asio::signal_set signals(state_->network, SIGINT, SIGTERM);
-    signals.async_wait([this](boost::system::error_code, int) { state_->network.stop(); });
-    state_->accept(state_->surroundings.emplace(Surroundings{service, state_->network, state_->workers, scratch}));
-    state_->network.run();
-  }  // A second signal ends the process at once.
-  state_->acceptor.close();
-  stopping();
-  state_->workers.stop();
-  state_->workers.join();
+    asio::signal_set signals(state.network, SIGINT, SIGTERM);
+    signals.async_wait([&shared](boost::system::error_code, int) { shared.stopping = true; });
+    settings.ready();
+    state.accept(shared);
+    state.run_until([&] { return shared.stopping; });
+  }
+  state.acceptor.close();
+  std::future<void> stopped = std::async(std::launch::async, settings.stopping);
+  const auto drain = [&](Seconds time) {
+    state.run_until([&, end = now() + time] { return shared.requests.taken() == 0 || now() > end; });
+    return shared.requests.taken() == 0;
+  };
+  if (!drain(settings.drain)) {
+    settings.giving_up();
+    drain(kTimeForErrors);
+  }
+  stopped.get();
+  for (asio::thread_pool* pool : {&state.workers, &state.heavy_workers}) {
+    pool->stop();
+    pool->join();
+  }
 }
 
 }  // namespace giveway::http

@@ -14,6 +14,7 @@ using store::Table;
 
 /// Adapters that stay in memory when no turn is using them.
 constexpr std::size_t kRecent = 8;
+constexpr int kMostInMemory = 64;
 constexpr std::size_t kLongestName = 64;
 
 Json object_for(const std::string& name, const Adapters::Origin& origin, const model::AdapterShape& shape,
@@ -171,6 +172,11 @@ std::shared_ptr<const model::Adapter> Adapters::load(const std::string& name) {
   if (auto adapter = keep(nullptr)) return adapter;
   const std::scoped_lock lock(loading_);  // Turns on adapters that are in memory do not wait for this one.
   if (auto adapter = keep(nullptr)) return adapter;
+  {
+    const std::scoped_lock counting(mutex_);
+    if (std::ranges::count_if(loaded_, [](const auto& entry) { return !entry.second.expired(); }) >= kMostInMemory)
+      throw Error(Fault::kBusy, fmt::format("Turns are using {} adapters already. Try again shortly.", kMostInMemory));
+  }
   return keep(std::make_shared<model::Adapter>(
       model_, formats::read_gguf_adapter(store_.adapter_path(stored), model_.config.interleaved_head())));
 }

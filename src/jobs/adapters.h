@@ -58,6 +58,10 @@ class Adapters {
   /// The same, or it fails with kNotFound.
   Json describe(const std::string& name) const;
   std::shared_ptr<const model::Adapter> load(const std::string& name);
+  /// That adapter alone, or none for the base.
+  model::AdapterSet set_of(const std::optional<std::string>& name) {
+    return name ? model::AdapterSet{{load(*name)}} : model::AdapterSet{};
+  }
 
  private:
   struct Lent {

@@ -13,8 +13,7 @@ constexpr int kPackTokens = 384;
 
 train::Score score(const Workshop& workshop, const Dataset& examples, const std::optional<std::string>& adapter,
                    std::optional<double> beta, const train::Runner& run) {
-  model::AdapterSet adapters;
-  if (adapter) adapters.push_back({workshop.adapters.load(*adapter)});
+  const model::AdapterSet adapters = workshop.adapters.set_of(adapter);
   train::Scorer scorer(workshop.model, run);
   train::Score score;
   for (std::size_t next = 0; next < examples.size();) {

@@ -4,9 +4,14 @@
 
 #include "base/error.h"
 #include "jobs/evaluation.h"
+#include "jobs/pairing.h"
 
 namespace giveway::jobs {
 namespace {
+
+/// In nats. Held-out rows whose pairing is weaker say nothing of the training rows'.
+constexpr double kClearPairing = 3;
+constexpr double kLeastShareOfPairing = 0.25;
 
 /// One loss, under the stable name's target and under the new adapter.
 struct Losses {
@@ -25,7 +30,8 @@ Json judge_adapter(const Workshop& workshop, const Settings& settings, const Dat
                    const train::Runner& run) {
   const std::string stable = settings.promote_to.value_or("");
   const std::optional<std::string> current = workshop.adapters.stable_names().target(stable);
-  Json verdict = {{"to", stable}, {"against", or_null(current)}, {"held_out", nullptr}, {"check", nullptr}};
+  Json verdict = {
+      {"to", stable}, {"against", or_null(current)}, {"held_out", nullptr}, {"check", nullptr}, {"pairing", nullptr}};
   const auto decide = [&](bool passed, const std::string& reason) {
     verdict.update({{"passed", passed}, {"reason", reason}});
     return verdict;
@@ -52,11 +58,22 @@ Json judge_adapter(const Workshop& workshop, const Settings& settings, const Dat
   // Written so that a loss that is not a number fails.
   const bool better = held_out.candidate < held_out.current;
   const bool harmless = check.candidate <= check.current * (1 + settings.check_margin);
-  return decide(
-      better && harmless,
+  const std::string figures =
       fmt::format("The loss on {} held-out rows went {}{}. On the check set it went {}, {} the margin of {:g}%.", rows,
                   held_out.change(), better ? "" : ", which is no better", check.change(), harmless ? "within" : "past",
-                  100 * settings.check_margin));
+                  100 * settings.check_margin);
+  if (!better || !harmless || settings.dpo.value_or(false)) return decide(better && harmless, figures);
+
+  // Shuffled answers teach the answers' form, and that alone lowers the held-out loss.
+  const model::AdapterSet adapters = workshop.adapters.set_of(current);
+  const double expected = pairing(workshop, data.validation->examples, adapters, run);
+  const double found = pairing(workshop, data.training.examples, adapters, run);
+  verdict["pairing"] = {{"held_out", expected}, {"training", found}};
+  if (expected < kClearPairing || found >= kLeastShareOfPairing * expected) return decide(true, figures);
+  return decide(false,
+                fmt::format("The training rows' answers do not seem to belong to their questions: they are {:.1f} "
+                            "nats likelier there than elsewhere, and the held-out rows' are {:.1f}. {}",
+                            found, expected, figures));
 }
 
 Json act_on(const Workshop& workshop, Json verdict, const std::string& adapter) {

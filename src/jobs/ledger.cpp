@@ -55,7 +55,8 @@ Json Ledger::change(const std::string& id, const std::function<void(Json&)>& edi
 }
 
 void Ledger::note(const std::string& job, const std::string& level, const std::string& message) {
-  spdlog::log(level == "info" ? spdlog::level::info : spdlog::level::warn, "{}: {}", job, message);
+  spdlog::log(level == "info" ? spdlog::level::info : spdlog::level::warn, "{}: {}", job,
+              level == "error" ? "The job failed. `giveway jobs show` says why." : message);
   try {
     database_.put(Table::kEvents, event(random_id("ftevent-"), level, message, Json::object()), job);
   } catch (const Error& error) {

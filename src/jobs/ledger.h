@@ -23,7 +23,8 @@ class Ledger {
   /// still shows until the process ends, and the job's next write carries it.
   Json change(const std::string& id, const std::function<void(Json& job)>& edit);
 
-  /// `level` is info, warn or error. It is also logged, and dropped if it cannot be stored.
+  /// `level` is info, warn or error. It is dropped if it cannot be stored. It is also logged, but for an error's
+  /// text, which may quote a row.
   void note(const std::string& job, const std::string& level, const std::string& message);
   /// A step that is taken again, after a restart, replaces its event.
   void note_step(const std::string& job, const std::string& message, const Json& metrics);

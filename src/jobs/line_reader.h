@@ -9,6 +9,10 @@
 
 namespace giveway::jobs {
 
+constexpr std::size_t kLargestRow = 32 << 20;
+
+[[noreturn]] inline void refuse_large_row() { refuse("The row is larger than {} MiB.", kLargestRow >> 20); }
+
 /// Reads a text file's bytes in order, and knows the physical line. A line ends in LF, CRLF or CR.
 class LineReader {
  public:
@@ -34,7 +38,10 @@ class LineReader {
   /// Up to the line's end, which it leaves.
   std::string rest_of_line() {
     std::string text;
-    while (peek() != kEnd && peek() != '\n' && peek() != '\r') text += static_cast<char>(get());
+    while (peek() != kEnd && peek() != '\n' && peek() != '\r') {
+      text += static_cast<char>(get());
+      if (text.size() > kLargestRow) refuse_large_row();
+    }
     return text;
   }
 

@@ -13,6 +13,8 @@
 namespace giveway::jobs {
 namespace {
 
+constexpr std::size_t kMostUnfinished = 256;
+
 void refuse_if_ended(const Json& job, std::string_view verb) {
   if (has_ended(job)) refuse("The job cannot be {}: its status is {}.", verb, job.at("status").get<std::string>());
 }
@@ -20,11 +22,14 @@ void refuse_if_ended(const Json& job, std::string_view verb) {
 Json failure(const std::exception& error) {
   const auto* ours = dynamic_cast<const Error*>(&error);
   const bool bad_input = ours && ours->fault() != Fault::kInternal;
-  if (!ours) spdlog::error("{}", error.what());  // Others' messages may hold paths.
+  if (!bad_input) spdlog::error("{}", error.what());  // Others' messages may hold paths, so only the log has them.
   return {{"status", "failed"},
           {"error",
            {{"code", bad_input ? "invalid_training_job" : "server_error"},
-            {"message", ours ? error.what() : "The job met an internal error. See the server's log."},
+            {"message", ours ? error.what()
+                        : dynamic_cast<const std::bad_alloc*>(&error)
+                            ? "The job ran out of memory. Lower --train-mib."
+                            : "The job met an internal error. See the server's log."},
             {"param", nullptr}}}};
 }
 
@@ -64,7 +69,8 @@ void Queue::loop() {
       spdlog::debug("{} left the device", *id);
     } catch (const std::exception& error) {
       if (!lock) lock.lock();
-      end(*id, failure(error));
+      if (closing_) spdlog::error("{} could not be saved. It goes on from its last checkpoint.", *id);
+      if (!closing_) end(*id, failure(error));
     }
     if (!lock) lock.lock();
     if (!std::exchange(current_, std::nullopt)) continue;
@@ -72,9 +78,7 @@ void Queue::loop() {
     const Json job = ledger_.change(*id, [](Json& stored) {
       if (!has_ended(stored) && stored["status"] != "paused") stored["status"] = "queued";
     });
-    std::error_code ignored;
-    if (has_ended(job) && job.at("status") != "failed")
-      std::filesystem::remove(workshop_.store.resume_path(*id), ignored);
+    if (has_ended(job) && job.at("status") != "failed") remove_resume_files(workshop_.store.resume_path(*id));
   }
 }
 
@@ -183,6 +187,8 @@ Json Queue::create(Settings settings, const Json& metadata) {
   job.update(describe(settings));
   job["giveway"] = first_figures(settings.pacing);
   const std::scoped_lock lock(mutex_);
+  if (unfinished_.size() >= kMostUnfinished)
+    throw Error(Fault::kBusy, fmt::format("{} jobs are unfinished already. Cancel some, or wait.", kMostUnfinished));
   if (settings.promote_to) workshop_.adapters.reserve_stable(*settings.promote_to, "promote_to");
   ledger_.add(job);
   ledger_.note(id, "info", "The job was created.");
@@ -230,8 +236,7 @@ Json Queue::cancel(const std::string& id) {
   const std::scoped_lock lock(mutex_);
   if (const Json job = ledger_.get(id); job.at("status") != "cancelled") refuse_if_ended(job, "cancelled");
   end(id, {{"status", "cancelled"}});
-  std::error_code ignored;
-  if (id != current_) std::filesystem::remove(workshop_.store.resume_path(id), ignored);
+  if (id != current_) remove_resume_files(workshop_.store.resume_path(id));
   steer();
   return ledger_.get(id);
 }

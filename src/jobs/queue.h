@@ -18,7 +18,7 @@ class Queue {
  public:
   explicit Queue(const Workshop& workshop);
   ~Queue();
-  /// Stops the running job where it is, for the next start to go on with, and waits for the thread.
+  /// Stops the running job and saves its last whole step, for the next start to go on with, and waits for the thread.
   void close();
 
   /// Both refuse, up front, files that are not there and a job that memory cannot hold.

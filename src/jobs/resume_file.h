@@ -16,8 +16,11 @@ struct ResumePoint {
   double epoch_seconds = 0;
 };
 
-/// It is atomic. `pause` is called between the pieces of the write.
+/// It is atomic, and keeps the one before beside it. `pause` is called between the pieces of the write.
 void write_resume_file(const Path& path, const ResumePoint& point, const std::function<void()>& pause);
-ResumePoint read_resume_file(const Path& path);
+/// The newest of the two that is whole, if any. `damaged` is told of each that is not, which is then removed. One from
+/// a newer release is refused.
+std::optional<ResumePoint> read_resume_file(const Path& path, const std::function<void()>& damaged);
+void remove_resume_files(const Path& path);
 
 }  // namespace giveway::jobs

@@ -12,21 +12,6 @@ namespace {
 /// White space, and the bytes of UTF-8's byte order mark.
 constexpr std::string_view kBlank = " \t\r\n\xEF\xBB\xBF";
 
-/// Lets the JSON parser read through a LineReader.
-struct Cursor {
-  using iterator_category = std::input_iterator_tag;
-  using value_type = char;
-  using difference_type = std::ptrdiff_t;
-  using pointer = const char*;
-  using reference = char;
-
-  LineReader* reader;
-
-  char operator*() const { return static_cast<char>(reader->peek()); }
-  Cursor& operator++() { return reader->get(), *this; }
-  bool operator==(const Cursor&) const { return reader->peek() == LineReader::kEnd; }
-};
-
 void read_lines(LineReader& reader, std::int64_t& line, const RowSink& sink) {
   for (; reader.peek() != LineReader::kEnd; reader.skip(kBlank)) {
     line = reader.line();
@@ -36,28 +21,37 @@ void read_lines(LineReader& reader, std::int64_t& line, const RowSink& sink) {
   }
 }
 
-/// The parser drops each row once the sink has had it.
-void read_array(LineReader& reader, std::int64_t& line, const RowSink& sink) {
-  struct Enough : std::exception {};
-  const auto on_event = [&](int depth, Json::parse_event_t event, Json& value) {
-    if (depth > kMaxJsonDepth) refuse("The row is nested more than {} levels deep.", kMaxJsonDepth);
-    if (depth != 1) return true;
-    if (event != Json::parse_event_t::object_end) {
-      line = reader.line();
-      if (event != Json::parse_event_t::object_start) refuse("Each row must be a JSON object.");
-      return true;
-    }
-    if (!sink(value, line)) throw Enough();
-    return false;
-  };
-  try {
-    const Json emptied = Json::parse(Cursor{&reader}, Cursor{&reader}, on_event);
-  } catch (const Enough&) {
-    return;
-  } catch (const Json::exception& error) {
-    line = reader.line();
-    refuse("This is not valid JSON: {}.", parse_failure(error));
+/// The text of the object that the reader is at, up to its closing brace or the file's end.
+std::string next_object(LineReader& reader) {
+  std::string text;
+  bool quoted = false;
+  for (int depth = 0; reader.peek() != LineReader::kEnd && (depth > 0 || text.empty());) {
+    const auto byte = static_cast<char>(reader.get());
+    text += byte;
+    if (byte == '\\' && reader.peek() != LineReader::kEnd) text += static_cast<char>(reader.get());
+    if (byte == '"') quoted = !quoted;
+    if (!quoted && (byte == '{' || byte == '}')) depth += byte == '{' ? 1 : -1;
+    if (text.size() > kLargestRow) refuse_large_row();
   }
+  return text;
+}
+
+/// Only one row is in memory at a time.
+void read_array(LineReader& reader, std::int64_t& line, const RowSink& sink) {
+  const auto next_byte = [&] {
+    reader.skip(kBlank);
+    line = reader.line();
+    return reader.peek();
+  };
+  reader.get();
+  for (bool more = next_byte() != ']'; more;) {
+    if (next_byte() != '{') refuse("Each row must be a JSON object.");
+    if (!sink(parse_json(next_object(reader), "The row"), line)) return;
+    more = next_byte() == ',';
+    if (more) reader.get();
+  }
+  if (reader.get() != ']') refuse("This is not valid JSON: a comma or the array's closing bracket is missing.");
+  if (next_byte() != LineReader::kEnd) refuse("This is not valid JSON: there is more after the array's end.");
 }
 
 void refuse_other_formats(const Path& path, const std::string& filename) {

@@ -76,7 +76,15 @@ Json Run::pass_gate() {
 }
 
 train::Runner Run::runner() const {
-  return [this](model::Stages& stages, double tokens) { workshop_.engine.train(stages, tokens); };
+  return [this](model::Stages& stages, double tokens) {
+    try {
+      workshop_.engine.train(stages, tokens);
+    } catch (const engine::Interrupted&) {
+      // An update that stopped halfway could not be saved, and a save is what an interrupted job still has to do.
+      if (stages.current().kind != model::kUpdate && stages.current().kind != model::kMove) throw;
+      workshop_.engine.evaluate(stages, settings_.pacing);
+    }
+  };
 }
 
 formats::AdapterFile Run::train_to_the_end() {
@@ -89,19 +97,27 @@ formats::AdapterFile Run::train_to_the_end() {
   if (settings_.dpo.value_or(false)) preference = {settings_.beta, origin};
   train::Trainer trainer(model, weights, preference, workshop_.memory_for(settings_), runner());
   start(trainer);
-  while (true) {
-    if (step_ > 0 && step_ % data_.steps_per_epoch == 0) end_epoch(trainer);
-    if (step_ == steps_) break;
-    take_step(trainer);
-    if (must_leave_() || stepped_at_ - saved_at_ >= kSaveEvery) save(trainer);
-    if (point_.optimizer.steps == step_) leave_if_asked();
+  try {
+    while (true) {
+      if (step_ > 0 && step_ % data_.steps_per_epoch == 0) end_epoch(trainer);
+      if (step_ == steps_) break;
+      leave_if_asked();
+      take_step(trainer);
+      if (stepped_at_ - saved_at_ >= kSaveEvery) save(trainer);
+    }
+  } catch (const engine::Interrupted&) {
+    if (!has_ended(ledger_.get(id_))) save(trainer);  // Only the step in flight is lost.
+    throw;
   }
   return weights->to_file(model, point_.optimizer.weights);
 }
 
 void Run::start(train::Trainer& trainer) {
-  if (const Path path = workshop_.store.resume_path(id_); std::filesystem::exists(path)) {
-    point_ = read_resume_file(path);
+  const auto damaged = [this] {
+    ledger_.note(id_, "warn", "A checkpoint is damaged, so the job goes back to before it.");
+  };
+  if (std::optional<ResumePoint> saved = read_resume_file(workshop_.store.resume_path(id_), damaged)) {
+    point_ = std::move(*saved);
     trainer.restore(point_.optimizer);
     step_ = point_.optimizer.steps;
     if (step_ > steps_)

@@ -94,18 +94,20 @@ Json harvest(const store::Conversations& conversations, store::Store& store, con
         selection.pairs ? "A pair needs a correction." : "A row needs a good rating or a correction.");
   }
 
-  const auto write = [&](const std::vector<Json>& turns, const char* name, const Json& about) {
+  const auto write = [&](const std::vector<Json>& turns, const std::vector<Json>& extra, const char* name,
+                         const Json& about) {
     return store.add_file(name, "fine-tune", about, [&](const AtomicFile& file) {
       for (const Json& turn : turns) {
         if (auto asked = conversations.asked(turn))
           file.append(to_text(row_of(turn, std::move(*asked), selection.pairs)) + "\n");
         pause();
       }
+      for (const Json& row : extra) file.append(to_text(row) + "\n");
     });
   };
   const Json validation =
-      held_out.empty() ? Json() : write(held_out, "held-out.jsonl", {{"rows", held_out.size()}}).at("id");
-  return write(training, "conversations.jsonl",
+      held_out.empty() ? Json() : write(held_out, {}, "held-out.jsonl", {{"rows", held_out.size()}}).at("id");
+  return write(training, selection.extra_rows, "conversations.jsonl",
                {{"method", selection.pairs ? "dpo" : "supervised"},
                 {"rows", training.size()},
                 {"new_rows", fresh},

@@ -12,6 +12,7 @@ struct Selection {
   Json metadata;
   /// Feedback up to this number has been learned. Only a sample of it is then mixed in with the new.
   std::optional<std::int64_t> learned;
+  std::vector<Json> extra_rows;  ///< For the training file.
 };
 
 /// Makes a training file of the turns that have feedback, and returns its file object. Its `giveway` member has the

@@ -6,6 +6,7 @@
 #include "jobs/courtesy.h"
 #include "jobs/rows.h"
 #include "learn/harvest.h"
+#include "learn/rehearsal.h"
 
 // Two tallies hold the rule's place in the feedback. "tried" is where the last round began, and "learned" is where the
 // last round began that was promoted. So a round that is turned away is not repeated, and its rows are still new.
@@ -14,7 +15,7 @@ namespace giveway::learn {
 namespace {
 
 /// A new row is seen until about this many have been, within the bounds on epochs.
-constexpr int kNewRowsSeen = 192;
+constexpr int kNewRowsSeen = 128;
 constexpr int kLeastEpochs = 3;
 constexpr int kMostEpochs = 10;
 constexpr int kLongestRow = 2048;
@@ -96,7 +97,8 @@ bool Rule::look() {
 
 void Rule::start_round(std::int64_t up_to) {
   store::Store& store = workshop_.store;
-  const Json file = harvest(recorder_.conversations(), store, {.learned = store.database().tally(tally("learned"))},
+  const Json file = harvest(recorder_.conversations(), store,
+                            {.learned = store.database().tally(tally("learned")), .extra_rows = rehearsal_rows()},
                             jobs::Courtesy(workshop_.engine, workshop_.pacing));
   const int fresh = file.at("giveway").at("new_rows");
   jobs::Settings settings{.training_file = file.at("id"),

@@ -25,6 +25,16 @@ File take_folder(const Path& folder) {
 }  // namespace
 
 Store::Store(const Path& folder) : folder_(folder), lock_(take_folder(folder)), database_(folder / "giveway.db") {
+  const std::string base = folder.filename().string();
+  const std::optional<std::string> recorded =
+      database_.sql().first("SELECT name FROM tallies WHERE name LIKE 'base %'");
+  if (recorded && recorded != "base " + base) {
+    refuse(
+        "{} holds the jobs and adapters of another model. Its name must be {}. Rename it, or give another --state-dir.",
+        folder.string(), recorded->substr(std::string_view("base ").size()));
+  }
+  if (!recorded) database_.set_tally("base " + base, 1);
+  fs::permissions(folder, fs::perms::owner_all);
   fs::remove_all(scratch());
   for (const char* name : {"files", "adapters", "resume", "scratch"}) {
     fs::create_directory(folder / name);

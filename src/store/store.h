@@ -7,7 +7,8 @@ namespace giveway::store {
 /// One base model's folder of state: the database, and the files that it names. Their names are all generated.
 class Store {
  public:
-  /// Creates the folder, and refuses one that another server is using.
+  /// Creates the folder, and refuses one that another server is using. Its name is the base's fingerprint, and one
+  /// that was made under another name is refused too.
   explicit Store(const Path& folder);
 
   Database& database() { return database_; }

@@ -161,10 +161,30 @@ void Tokenizer::fit_to(int vocabulary) {
 }
 
 Tokens Tokenizer::encode(std::string_view text) const {
+  refuse_if_huge(text);
   Tokens tokens = crate_->encode(text, false);
   if (std::ranges::any_of(tokens, [&](Token token) { return token >= size(); }))
     refuse("The text spells a control token that the model has no weights for.");
   return tokens;
+}
+
+void Tokenizer::refuse_if_huge(std::string_view text, int most) const {
+  constexpr std::size_t kSmall = 64 << 10;
+  constexpr std::size_t kLargest = 16 << 20;
+  constexpr std::size_t kTokensAtACut = 16;  // More than a cut can add.
+  const auto limit = static_cast<std::size_t>(most);
+  // Ordinary text has under 8 bytes to a token, so a prompt that fits is not read twice.
+  if (text.size() > std::max(kSmall, 8 * limit)) {
+    for (std::size_t read = 0, tokens = 0, cuts = 1; read < std::min(text.size(), kLargest); ++cuts) {
+      std::size_t end = std::min(read + kSmall, text.size());
+      while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
+      tokens += encode(text.substr(read, end - read)).size();
+      read = end;
+      if (read < text.size() && tokens > limit + cuts * kTokensAtACut)
+        refuse_long_prompt(tokens * text.size() / read, most, true);
+    }
+  }
+  if (text.size() > kLargest) refuse("The text is larger than {} MiB.", kLargest >> 20);
 }
 
 Tokens Tokenizer::encode_document(std::string_view text) const {

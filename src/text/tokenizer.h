@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,6 +30,9 @@ class Tokenizer {
   Tokens encode(std::string_view text) const;
   /// The same for the start of a document: with one BOS, if the model wants it.
   Tokens encode_document(std::string_view text) const;
+  /// Tokenizing takes a hundred times a text's size in memory. So this refuses a large text as soon as its start alone
+  /// has well over `most` tokens, and any text that is past a fixed size.
+  void refuse_if_huge(std::string_view text, int most = std::numeric_limits<int>::max()) const;
   /// Breaks every control token in users' text with a mark that encode() drops, after it has looked for them. So the
   /// text can pass through a template, and only the template's own control tokens count.
   std::string as_text(std::string_view text) const;

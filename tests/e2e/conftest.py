@@ -19,6 +19,10 @@ from places import GPU, Worker
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not GPU:
         pytest.skip("GIVEWAY_TEST_DEVICE names no GPU.")
+    if os.environ.get("GIVEWAY_TEST_SANITIZED") and (
+        item.get_closest_marker("capped") or "real_model" in item.fixturenames
+    ):
+        pytest.skip("A sanitizer's own memory and time would decide it.")
 
 
 @pytest.fixture(scope="session")

@@ -94,7 +94,6 @@ def test_corrections_become_an_adapter_that_goes_live(serve, real_model):
     assert server.chat(QUESTION, model="mine") == before
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("flaw", ["shuffled answers", "a ruinous learning rate", None])
 def test_the_gate_turns_bad_adapters_away(serve, real_model, flaw):
     pairs = [(f"Capital of {country}?", f"It is {city}.") for country, city in re.findall(r"(\w+):(\w+)", CAPITALS)]

@@ -89,7 +89,9 @@ Tokens read_prompt(const Context& context, const Fields& body, const Json* promp
   if (prompt && prompt->is_array()) return read_tokens(context, body, "prompt", *prompt);
   if (!prompt || !prompt->is_string())
     body.reject("prompt", "must be a string or an array of tokens, or an array of those");
-  return context.workshop.prompter.tokenizer().encode_document(prompt->get_ref<const std::string&>());
+  const text::Tokenizer& tokenizer = context.workshop.prompter.tokenizer();
+  tokenizer.refuse_if_huge(prompt->get_ref<const std::string&>(), context.workshop.engine.options().context);
+  return tokenizer.encode_document(prompt->get_ref<const std::string&>());
 }
 
 std::vector<Tokens> read_prompts(const Context& context, const Fields& body) {
@@ -120,6 +122,8 @@ void add_completions(http::Router& router, const Context& context) {
     set_shape(context, turn, std::move(shape));
     std::vector<Turn> turns;
     for (Tokens& prompt : read_prompts(context, body)) {
+      const int most = context.workshop.engine.options().context;
+      if (std::ssize(prompt) > most) refuse_long_prompt(prompt.size(), most);  // Before it is copied for each choice.
       if (turn.record) {
         turn.record->raw = true;
         turn.record->conversation.messages.push_back({"user", context.workshop.prompter.tokenizer().decode(prompt)});

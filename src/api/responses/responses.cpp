@@ -25,9 +25,10 @@ void respond(const Context& context, const std::shared_ptr<http::Exchange>& exch
   read_tool_choice(body, shape);
   check_tool_choice(body, input.conversation.tools, shape);
   read_format(body.object("text").object("format"), shape);
-  set_conversation(context, turn, std::exchange(input.conversation, {}), std::move(shape));
+  const chat::Conversation conversation = std::exchange(input.conversation, {});
   const auto writer = std::make_shared<ResponseWriter>(exchange, body, turn.model, std::move(input), recent);
   try {
+    set_conversation(context, turn, conversation, std::move(shape));
     start_turns(context, exchange, {turn}, writer);
   } catch (const Error& error) {
     // Codex compacts a conversation only when the stream itself tells of the overflow.

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kLowestInt = std::numeric_limits<int>::min();
 constexpr std::size_t kMostStops = 64;
+constexpr std::size_t kLongestStop = 4096;
 /// A bias of -100, OpenAI's lowest, bans a token. This does so at any temperature.
 constexpr float kBanned = -1e30F;
 
@@ -37,7 +38,8 @@ std::map<Token, float> read_bias(const Fields& biases, int vocabulary) {
     const int token = whole_number(entry.key()).value_or(-1);
     if (token < 0 || token >= vocabulary)
       biases.reject(entry.key(), fmt::format("is no token's id: they go from 0 to {}", vocabulary - 1));
-    const auto value = static_cast<float>(biases.number(entry.key(), -100, 100).value_or(0));
+    const Json alone = {{entry.key(), entry.value()}};  // Looking it up among all of them would be quadratic.
+    const auto value = static_cast<float>(Fields(alone, biases.path()).number(entry.key(), -100, 100).value_or(0));
     bias[token] = value <= -100 ? kBanned : value;
   }
   return bias;
@@ -70,6 +72,8 @@ std::vector<std::string> read_stops(const Fields& body) {
   for (const Json& stop : !given ? Json::array() : given->is_array() ? *given : Json::array({*given})) {
     if (!stop.is_string() || stops.size() == kMostStops)
       body.reject(key, fmt::format("must be a string, or an array of up to {} strings", kMostStops));
+    if (stop.get_ref<const std::string&>().size() > kLongestStop)
+      body.reject(key, fmt::format("must each be at most {} bytes", kLongestStop));
     if (!stop.get_ref<const std::string&>().empty()) stops.push_back(stop);
   }
   return stops;
@@ -112,7 +116,8 @@ void set_shape(const Context& context, Turn& turn, chat::ReplyShape shape) {
 
 void set_conversation(const Context& context, Turn& turn, const chat::Conversation& conversation,
                       chat::ReplyShape shape) {
-  turn.request.prompt = context.workshop.prompter.prompt(conversation, shape);
+  turn.request.prompt =
+      context.workshop.prompter.prompt(conversation, shape, context.workshop.engine.options().context);
   if (turn.record) turn.record->conversation = conversation;
   set_shape(context, turn, std::move(shape));
 }
