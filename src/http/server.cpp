@@ -91,7 +91,7 @@ void Server::run(Service& service, const Settings& settings) {
     state.run_until([&] { return shared.stopping; });
   }
   state.acceptor.close();
-  std::future<void> stopped = std::async(std::launch::async, settings.stopping);
+  std::future<void> stopped = std::async(settings.stopping);  // If no thread can be had, it runs after the drain.
   const auto drain = [&](Seconds time) {
     state.run_until([&, end = now() + time] { return shared.requests.taken() == 0 || now() > end; });
     return shared.requests.taken() == 0;

@@ -53,15 +53,16 @@ Json judge_adapter(const Workshop& workshop, const Settings& settings, const Dat
   const Losses check = compare(data.check->examples, std::nullopt);
   verdict["held_out"] = held_out.with_rows(rows);
   verdict["check"] = check.with_rows(data.check->examples.size());
-  verdict["check"]["margin"] = settings.check_margin;
+  const double limit = check.current * (1 + settings.check_margin);
+  verdict["check"].update({{"margin", settings.check_margin}, {"loss_limit", limit}});
 
   // Written so that a loss that is not a number fails.
   const bool better = held_out.candidate < held_out.current;
-  const bool harmless = check.candidate <= check.current * (1 + settings.check_margin);
-  const std::string figures =
-      fmt::format("The loss on {} held-out rows went {}{}. On the check set it went {}, {} the margin of {:g}%.", rows,
-                  held_out.change(), better ? "" : ", which is no better", check.change(), harmless ? "within" : "past",
-                  100 * settings.check_margin);
+  const bool harmless = check.candidate <= limit;
+  const std::string figures = fmt::format(
+      "The loss on {} held-out rows went {}{}. On the check set it went {}, {} the margin of {:g}% (up to {:.4f}).",
+      rows, held_out.change(), better ? "" : ", which is no better", check.change(), harmless ? "within" : "past",
+      100 * settings.check_margin, limit);
   if (!better || !harmless || settings.dpo.value_or(false)) return decide(better && harmless, figures);
 
   // Shuffled answers teach the answers' form, and that alone lowers the held-out loss.

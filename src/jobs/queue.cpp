@@ -59,27 +59,37 @@ void Queue::close() {
 
 void Queue::loop() {
   std::unique_lock lock(mutex_);
-  while (true) {
-    std::optional<std::string> id;
-    changed_.wait(lock, [&] { return closing_ || (id = next_queued()); });
-    if (!id) return;
+  while (!closing_) {
     try {
-      run(*id, lock);
-    } catch (const engine::Interrupted&) {
-      spdlog::debug("{} left the device", *id);
+      std::optional<std::string> id;
+      changed_.wait(lock, [&] { return closing_ || (id = next_queued()); });
+      if (id) give_turn(*id, lock);
     } catch (const std::exception& error) {
-      if (!lock) lock.lock();
-      if (closing_) spdlog::error("{} could not be saved. It goes on from its last checkpoint.", *id);
-      if (!closing_) end(*id, failure(error));
+      spdlog::error("The queue of jobs waits: {}", error.what());  // The database cannot be read.
+      changed_.wait_for(lock, std::chrono::seconds(5));
     }
-    if (!lock) lock.lock();
-    if (!std::exchange(current_, std::nullopt)) continue;
-    workshop_.engine.end_job();
-    const Json job = ledger_.change(*id, [](Json& stored) {
-      if (!has_ended(stored) && stored["status"] != "paused") stored["status"] = "queued";
-    });
-    if (has_ended(job) && job.at("status") != "failed") remove_resume_files(workshop_.store.resume_path(*id));
   }
+}
+
+void Queue::give_turn(const std::string& id, std::unique_lock<std::mutex>& lock) {
+  Json failed;
+  try {
+    run(id, lock);
+  } catch (const engine::Interrupted&) {
+    spdlog::debug("{} left the device", id);
+  } catch (const std::exception& error) {
+    if (!lock) lock.lock();
+    failed = failure(error);
+  }
+  if (!lock) lock.lock();
+  // A job that could not be saved at a stop goes on from its last checkpoint.
+  if (!failed.is_null() && !closing_) end(id, failed);
+  if (!std::exchange(current_, std::nullopt)) return;
+  workshop_.engine.end_job();
+  const Json job = ledger_.change(id, [](Json& stored) {
+    if (!has_ended(stored) && stored["status"] != "paused") stored["status"] = "queued";
+  });
+  if (has_ended(job) && job.at("status") != "failed") remove_resume_files(workshop_.store.resume_path(id));
 }
 
 void Queue::run(const std::string& id, std::unique_lock<std::mutex>& lock) {

@@ -42,6 +42,7 @@ class Queue {
 
  private:
   void loop();
+  void give_turn(const std::string& id, std::unique_lock<std::mutex>& lock);
   void run(const std::string& id, std::unique_lock<std::mutex>& lock);
   void end(const std::string& id, const Json& fields);
   void check(Settings& settings) const;

@@ -94,6 +94,10 @@ Json harvest(const store::Conversations& conversations, store::Store& store, con
         selection.pairs ? "A pair needs a correction." : "A row needs a good rating or a correction.");
   }
 
+  const std::size_t rows = training.size();
+  for (std::size_t i = 0; i < fresh * (selection.repeats(fresh) - 1); ++i)
+    training.push_back(Json(training[i % fresh]));
+
   const auto write = [&](const std::vector<Json>& turns, const std::vector<Json>& extra, const char* name,
                          const Json& about) {
     return store.add_file(name, "fine-tune", about, [&](const AtomicFile& file) {
@@ -109,7 +113,7 @@ Json harvest(const store::Conversations& conversations, store::Store& store, con
       held_out.empty() ? Json() : write(held_out, {}, "held-out.jsonl", {{"rows", held_out.size()}}).at("id");
   return write(training, selection.extra_rows, "conversations.jsonl",
                {{"method", selection.pairs ? "dpo" : "supervised"},
-                {"rows", training.size()},
+                {"rows", rows},
                 {"new_rows", fresh},
                 {"held_out_rows", held_out.size()},
                 {"validation_file", validation},

@@ -12,6 +12,8 @@ struct Selection {
   Json metadata;
   /// Feedback up to this number has been learned. Only a sample of it is then mixed in with the new.
   std::optional<std::int64_t> learned;
+  /// How often the file has each new row, given how many are new.
+  std::function<std::size_t(std::size_t)> repeats = [](std::size_t) { return 1; };
   std::vector<Json> extra_rows;  ///< For the training file.
 };
 

@@ -14,10 +14,11 @@
 namespace giveway::learn {
 namespace {
 
-/// A new row is seen until about this many have been, within the bounds on epochs.
-constexpr int kNewRowsSeen = 128;
-constexpr int kLeastEpochs = 3;
-constexpr int kMostEpochs = 10;
+/// New rows are repeated in the file, up to about this many in all. More epochs instead would also repeat the earlier
+/// rows, which are learned already, and make the model too sure of itself.
+constexpr std::size_t kNewRowsInFile = 64;
+constexpr std::size_t kMostRepeats = 5;
+constexpr int kEpochs = 2;
 constexpr int kLongestRow = 2048;
 
 }  // namespace
@@ -97,12 +98,18 @@ bool Rule::look() {
 
 void Rule::start_round(std::int64_t up_to) {
   store::Store& store = workshop_.store;
-  const Json file = harvest(recorder_.conversations(), store,
-                            {.learned = store.database().tally(tally("learned")), .extra_rows = rehearsal_rows()},
-                            jobs::Courtesy(workshop_.engine, workshop_.pacing));
+  const Json file =
+      harvest(recorder_.conversations(), store,
+              {.learned = store.database().tally(tally("learned")),
+               .repeats =
+                   [](std::size_t fresh) {
+                     return std::clamp<std::size_t>((kNewRowsInFile + fresh - 1) / fresh, 1, kMostRepeats);
+                   },
+               .extra_rows = rehearsal_rows()},
+              jobs::Courtesy(workshop_.engine, workshop_.pacing));
   const int fresh = file.at("giveway").at("new_rows");
   jobs::Settings settings{.training_file = file.at("id"),
-                          .epochs = std::clamp(kernels::divide_up(kNewRowsSeen, fresh), kLeastEpochs, kMostEpochs),
+                          .epochs = kEpochs,
                           .seed = up_to,
                           .max_seq_len = std::min(kLongestRow, workshop_.model.config.context),
                           .fit = jobs::Fit::kDropOldest,

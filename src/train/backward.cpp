@@ -21,6 +21,15 @@ void Backward::add_layer(int layer) const {
   add_project(layer);
 }
 
+void Backward::add_product(model::StageKind kind, int layer, double weights,
+                           decltype(model::Stage::build) build) const {
+  // Off the CPU each piece dequantizes and transposes the weights, which takes as long as this many rows do.
+  constexpr int kRowsOfTransposing = 64;
+  model::Stage stage = model::product_stage(kind, batch_.rows(), weights, std::move(build));
+  if (!model_.device(layer).is_cpu()) stage.grain = kRowsOfTransposing;
+  stages_.add(std::move(stage));
+}
+
 void Backward::add_experts(int layer) const {
   const auto build = [*this, layer](Graph& graph, int first, int count) {
     const auto rows = [&](Tensor* tensor) { return graph.rows(tensor, 0, batch_.rows()); };
@@ -56,8 +65,7 @@ void Backward::add_feed(int layer) const {
     blocks.begin_attend_backward(rows(t.projected), rows(t.mixed), rows(tape_.gradients(layer).attention.d_mixed),
                                  rows(tape_.gradients(layer).attention.d_projected));
   };
-  stages_.add(
-      model::product_stage(model::kFeedBackward, batch_.rows(), model::feed_weights(model_.layers[layer]), build));
+  add_product(model::kFeedBackward, layer, model::feed_weights(model_.layers[layer]), build);
 }
 
 void Backward::add_attention(int layer) const {
@@ -110,8 +118,7 @@ void Backward::add_project(int layer) const {
       return graph.copy(ggml_add(graph.context(), d_x, dx), rows(tape_.gradients(layer - 1).d_x));
     graph.run(ggml_add_inplace(graph.context(), d_x, dx));
   };
-  stages_.add(
-      model::product_stage(model::kProjectBackward, batch_.rows(), model_.layers[layer].projection.size(), build));
+  add_product(model::kProjectBackward, layer, model_.layers[layer].projection.size(), build);
 }
 
 }  // namespace giveway::train

@@ -18,6 +18,7 @@ class Backward {
   const Tape::MixerGradients& mixer_of(int layer) const {
     return model_.config.is_delta(layer) ? tape_.gradients(layer).delta : tape_.gradients(layer).attention;
   }
+  void add_product(model::StageKind kind, int layer, double weights, decltype(model::Stage::build) build) const;
   void add_experts(int layer) const;
   void add_feed(int layer) const;
   void add_attention(int layer) const;

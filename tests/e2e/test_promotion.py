@@ -157,6 +157,6 @@ def test_the_rule(serve, tiny_model, tmp_path):
     correct(range(20, 40), "zuzu vivi")
     second = finished_round(2)
     assert second["model"] == first["fine_tuned_model"]
-    assert "Training on 44 rows" in server.log.read_text()  # 16 new, 16 earlier, and 12 to rehearse
+    assert "Training on 92 rows" in server.log.read_text()  # 16 new ones four times, 16 earlier, and 12 to rehearse
     assert second["giveway"]["gate"]["held_out"]["rows"] == 8
     assert server.get("/v1/chat/completions", order="desc")["data"][0]["giveway"]["adapter"] == second["model"]
