@@ -30,8 +30,8 @@ double pairing(const Workshop& workshop, const Dataset& examples, const model::A
                const train::Runner& run) {
   const std::size_t count = std::min(examples.size(), kMostPairs);
   if (count < 2) return 0;
-  std::vector<train::Sample> rows;
-  for (std::size_t i = 0; i < count; ++i) rows.push_back(examples.at(i * examples.size() / count).back());
+  std::vector<train::Sample> rows(count);
+  for (std::size_t i = 0; i < count; ++i) rows[i] = examples.at(i * examples.size() / count).back();
 
   train::Scorer scorer(workshop.model, run);
   const auto loss = [&](std::size_t shift) {

@@ -45,6 +45,7 @@ void read_array(LineReader& reader, std::int64_t& line, const RowSink& sink) {
   };
   reader.get();
   for (bool more = next_byte() != ']'; more;) {
+    if (next_byte() == ']') refuse("This is not valid JSON: there is a comma after the last row.");
     if (next_byte() != '{') refuse("Each row must be a JSON object.");
     if (!sink(parse_json(next_object(reader), "The row"), line)) return;
     more = next_byte() == ',';

@@ -40,7 +40,9 @@ struct Keys {
     return graph.once("mask", {segment->row, window, count, copies, type}, [&] {
       ggml_context* context = graph.context();
       Tensor* own = graph.changing_input<float>(1, segment->rows * copies, [*this, copies](std::span<float> places) {
-        for (int row = 0; float& at : places) at = static_cast<float>(segment->position - first + row++ / copies);
+        for (int token = 0; token < segment->rows; ++token)
+          std::ranges::fill(places.subspan(token * copies, copies),
+                            static_cast<float>(segment->position - first + token));
       });
       Tensor* keys = ggml_arange(context, 0, static_cast<float>(count), 1);
       Tensor* ahead = ggml_sub(context, ggml_repeat_4d(context, keys, count, own->ne[1], 1, 1), own);

@@ -58,8 +58,7 @@ Json row_of(const Json& turn, store::Asked asked, bool pairs) {
 
 /// Leaves every new turn and a sample of the earlier ones, and returns how many are new.
 std::size_t mix(std::vector<Json>& turns, std::int64_t learned) {
-  const auto earlier =
-      std::ranges::stable_partition(turns, [&](const Json& turn) { return number_of(turn) > learned; });
+  const auto earlier = std::ranges::partition(turns, [&](const Json& turn) { return number_of(turn) > learned; });
   const std::size_t fresh = turns.size() - earlier.size();
   std::ranges::shuffle(earlier, std::mt19937_64(learned));
   turns.resize(fresh + std::min(earlier.size(), std::max(kLeastEarlier, kEarlierForEachNew * fresh)));

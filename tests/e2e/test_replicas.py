@@ -74,6 +74,7 @@ def test_follow_ups_hit_the_cache_and_a_dead_replica_is_left(replicas, giveway, 
 
     with ThreadPoolExecutor(4) as pool:
         hits = [hit for each in pool.map(converse, range(12)) for hit in each]
+    print(f"{sum(hits)} of {len(hits)} follow-ups hit the cache")
     assert sum(hits) >= 0.9 * len(hits)
     assert all(http.get(f"{url}/v1/status").json()["totals"]["turns"] >= 5 for url in processes)
 
