@@ -58,8 +58,11 @@ if(GIVEWAY_BACKENDS STREQUAL auto)
 endif()
 list(REMOVE_ITEM backends auto none)
 
+if(cuda IN_LIST backends)
+  find_package(CUDAToolkit REQUIRED)
+endif()
 set(cuda_flags -DGGML_CUDA=ON -DGGML_CUDA_GRAPHS=ON -DGGML_CUDA_NCCL=OFF -DGGML_CUDA_FA_QUANTS=f16-f16,q8_0-q8_0
-               -DCMAKE_INSTALL_RPATH_USE_LINK_PATH=ON)
+               "-DCMAKE_INSTALL_RPATH=${CUDAToolkit_LIBRARY_DIR}")
 set(GIVEWAY_CUDA_ARCH native CACHE STRING "One of CMake's CUDA architectures, such as 90 or 80-virtual")
 list(APPEND cuda_flags -DCMAKE_CUDA_ARCHITECTURES=${GIVEWAY_CUDA_ARCH})
 set(metal_flags -DGGML_METAL=ON)

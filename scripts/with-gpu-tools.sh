@@ -16,7 +16,7 @@ from_conda_forge() {
 case $1 in
 cuda)
   if ! command -v nvcc >/dev/null; then
-    from_conda_forge cuda-version=12.9 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev cuda-nvml-dev \
+    from_conda_forge cuda-version=13.2 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev cuda-nvml-dev \
       libcublas-dev cuda-cccl
     export CUDACXX=$env/bin/nvcc CUDAToolkit_ROOT=$env/targets/$(uname -m)-linux PATH=$PATH:$env/bin
   fi
