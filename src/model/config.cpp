@@ -16,9 +16,14 @@ int Config::outputs(Target target) const {
   return target == formats::kGate || target == formats::kUp ? ffn_width : width;
 }
 
+void Config::set_mixers(const std::function<bool(int layer)>& is_global) {
+  const Mixer other = family.recurrent ? Mixer::kDelta : Mixer::kSliding;
+  mixers.resize(layers);
+  for (int layer = 0; layer < layers; ++layer) mixers[layer] = is_global(layer) ? Mixer::kGlobal : other;
+}
+
 void Config::set_mixers(int period) {
-  mixers.assign(layers, family.recurrent ? Mixer::kDelta : Mixer::kSliding);
-  for (int layer = period - 1; layer < layers; layer += period) mixers[layer] = Mixer::kGlobal;
+  set_mixers([period](int layer) { return (layer + 1) % period == 0; });
 }
 
 Config read_config(const formats::ModelFiles& files) {

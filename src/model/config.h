@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "formats/target.h"
@@ -59,7 +60,9 @@ struct Config {
   /// The size of the heads whose halves GGUF interleaves, or 0.
   int interleaved_head() const { return family.gguf_interleaves_heads ? head_dim : 0; }
 
-  /// Makes every `period`th layer global, and the others the family's other kind.
+  /// Makes the layers for which `is_global` holds global, and the others the family's other kind.
+  void set_mixers(const std::function<bool(int layer)>& is_global);
+  /// The same for every `period`th layer.
   void set_mixers(int period);
 };
 

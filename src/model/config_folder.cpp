@@ -76,14 +76,12 @@ void read_mixers(const Fields& fields, Config& config) {
   if (const Json* kinds = fields.array("layer_types")) {
     const char* other = family.recurrent ? "linear_attention" : "sliding_attention";
     if (std::ssize(*kinds) != config.layers) fields.reject("layer_types", "must have an entry for each layer");
-    config.set_mixers(config.layers + 1);
-    for (int layer = 0; const Json& kind : *kinds) {
+    for (const Json& kind : *kinds) {
       if (kind != "full_attention" && kind != other)
         fields.reject("layer_types",
                       fmt::format("holds {}, and may hold only full_attention and {}", to_text(kind), other));
-      if (kind != other) config.mixers[layer] = Mixer::kGlobal;
-      ++layer;
     }
+    config.set_mixers([&](int layer) { return kinds->at(static_cast<std::size_t>(layer)) != other; });
   } else if (fields.boolean("use_sliding_window").value_or(false) && fields.has("sliding_window")) {
     for (int layer = fields.integer("max_window_layers", 0).value_or(0); layer < config.layers; ++layer)
       config.mixers[layer] = Mixer::kSliding;

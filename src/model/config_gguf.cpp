@@ -70,10 +70,7 @@ void read_mixers(const Keys& keys, Config& config) {
   }
   const std::vector<double> local = keys.file.numbers(list);
   if (std::ssize(local) < config.layers) refuse("The key {} must have an entry for each layer.", list);
-  config.set_mixers(config.layers + 1);
-  for (int layer = 0; layer < config.layers; ++layer) {
-    if (local[layer] == 0) config.mixers[layer] = Mixer::kGlobal;
-  }
+  config.set_mixers([&](int layer) { return local[layer] == 0; });
 }
 
 UsualSampling read_sampling(const formats::GgufFile& file, const UsualSampling& usual) {
