@@ -82,7 +82,8 @@ void read_mixers(const Fields& fields, Config& config) {
                       fmt::format("holds {}, and may hold only full_attention and {}", to_text(kind), other));
     }
     config.set_mixers([&](int layer) { return kinds->at(static_cast<std::size_t>(layer)) != other; });
-  } else if (fields.boolean("use_sliding_window").value_or(false) && fields.has("sliding_window")) {
+  } else if (!family.recurrent && fields.boolean("use_sliding_window").value_or(false) &&
+             fields.has("sliding_window")) {
     for (int layer = fields.integer("max_window_layers", 0).value_or(0); layer < config.layers; ++layer)
       config.mixers[layer] = Mixer::kSliding;
   }
