@@ -86,7 +86,7 @@ Tensor* scatter(Graph& graph, const Routes& routes, Tensor* rows, bool weighted,
   });
 }
 
-Tensor* product(Graph& graph, const Routes& routes, const Stack& stack, Tensor* x) {
+Tensor* routed_product(Graph& graph, const Routes& routes, const Stack& stack, Tensor* x) {
   const int blocks = stack.inputs / kBlock;
   if (stack.kernels) {
     x = for_routes(graph, routes, GGML_TYPE_I8,
@@ -120,7 +120,8 @@ Tensor* product(Graph& graph, const Routes& routes, const Stack& stack, Tensor* 
   });
 }
 
-Tensor* product_backward(Graph& graph, const Routes& routes, const Stack& stack, Tensor* dy, Tensor* sum = nullptr) {
+Tensor* routed_product_backward(Graph& graph, const Routes& routes, const Stack& stack, Tensor* dy,
+                                Tensor* sum = nullptr) {
   if (!sum)
     sum = for_routes(graph, routes, GGML_TYPE_F32, stack.inputs, {},
                      [=](int, void* row) { std::fill_n(static_cast<float*>(row), stack.inputs, 0.0F); });
@@ -145,8 +146,8 @@ Tensor* product_backward(Graph& graph, const Routes& routes, const Stack& stack,
 
 std::pair<Tensor*, Tensor*> gate_and_up(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x) {
   Tensor* rows = gather(graph, routes, x);
-  return {product(graph, routes, {experts.gate, experts.routing.experts}, rows),
-          product(graph, routes, {experts.up, experts.routing.experts}, rows)};
+  return {routed_product(graph, routes, {experts.gate, experts.routing.experts}, rows),
+          routed_product(graph, routes, {experts.up, experts.routing.experts}, rows)};
 }
 
 }  // namespace
@@ -162,7 +163,7 @@ Tensor* add_experts(Graph& graph, const Experts& experts, const Routes& routes, 
                            for (int i = 0; i < width; ++i)
                              static_cast<float*>(row)[i] = gate[i] * logistic(gate[i]) * up[i];
                          });
-  return scatter(graph, routes, product(graph, routes, {experts.down, experts.routing.experts}, h), true, y);
+  return scatter(graph, routes, routed_product(graph, routes, {experts.down, experts.routing.experts}, h), true, y);
 }
 
 // A route adds w * down(h). With u = down^T dy:  dh = w u,  and dw = h . u
@@ -171,7 +172,7 @@ void add_experts_backward(Graph& graph, const Experts& experts, const Routes& ro
   const std::pair<Tensor*, Tensor*> inner = gate_and_up(graph, experts, routes, x);
   const int width = experts.inner_width();
   const int count = experts.routing.experts;
-  Tensor* us = product_backward(graph, routes, {experts.down, count}, gather(graph, routes, dy));
+  Tensor* us = routed_product_backward(graph, routes, {experts.down, count}, gather(graph, routes, dy));
   Tensor* d_inner = for_routes(graph, routes, GGML_TYPE_F32, 2 * width, {inner.first, inner.second, us},
                                [=, gates = inner.first, ups = inner.second](int index, void* row) {
                                  const Routes::Route& route = routes.all()[index];
@@ -187,9 +188,10 @@ void add_experts_backward(Graph& graph, const Experts& experts, const Routes& ro
                                  }
                                  *rows_at(pulls, route.token, route.expert).data = pull;
                                });
-  Tensor* rows = product_backward(graph, routes, {experts.gate, count}, graph.columns(d_inner, 0, width));
+  Tensor* rows = routed_product_backward(graph, routes, {experts.gate, count}, graph.columns(d_inner, 0, width));
   scatter(graph, routes,
-          product_backward(graph, routes, {experts.up, count}, graph.columns(d_inner, width, width), rows), false, dx);
+          routed_product_backward(graph, routes, {experts.up, count}, graph.columns(d_inner, width, width), rows),
+          false, dx);
 }
 
 }  // namespace giveway::kernels

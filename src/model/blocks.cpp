@@ -8,7 +8,6 @@
 namespace giveway::model {
 namespace {
 
-using formats::kDown, formats::kGate, formats::kKey, formats::kOutput, formats::kQuery, formats::kUp, formats::kValue;
 using kernels::Factor;
 
 /// The factors that meet a stacked projection's input, and those that meet its output.

@@ -6,14 +6,14 @@
 namespace giveway::model {
 
 int Config::inputs(Target target) const {
-  if (target == formats::kOutput) return query_width();
-  return target == formats::kDown ? ffn_width : width;
+  if (target == kOutput) return query_width();
+  return target == kDown ? ffn_width : width;
 }
 
 int Config::outputs(Target target) const {
-  if (target == formats::kQuery) return (family.gated_attention ? 2 : 1) * query_width();
-  if (target == formats::kKey || target == formats::kValue) return kv_width();
-  return target == formats::kGate || target == formats::kUp ? ffn_width : width;
+  if (target == kQuery) return (family.gated_attention ? 2 : 1) * query_width();
+  if (target == kKey || target == kValue) return kv_width();
+  return target == kGate || target == kUp ? ffn_width : width;
 }
 
 void Config::set_mixers(const std::function<bool(int layer)>& is_global) {

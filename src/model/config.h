@@ -16,6 +16,7 @@ class ModelFiles;
 namespace giveway::model {
 
 using formats::Target;
+using enum formats::Target;
 
 // Past any real model, and small enough that products of two sizes fit an int.
 constexpr int kMostLayers = 1024;
@@ -49,12 +50,12 @@ struct Config {
 
   int query_width() const { return heads * head_dim; }
   int kv_width() const { return kv_heads * head_dim; }
-  int qkv_width() const { return outputs(formats::kQuery) + 2 * kv_width(); }
+  int qkv_width() const { return outputs(kQuery) + 2 * kv_width(); }
   bool is_delta(int layer) const { return mixers[layer] == Mixer::kDelta; }
   int count(Mixer mixer) const { return static_cast<int>(std::ranges::count(mixers, mixer)); }
 
   /// Whether LoRA can adapt that projection of that layer.
-  bool has(int layer, Target target) const { return target >= formats::kGate ? !family.experts : !is_delta(layer); }
+  bool has(int layer, Target target) const { return target >= kGate ? !family.experts : !is_delta(layer); }
   int inputs(Target target) const;
   int outputs(Target target) const;
   /// The size of the heads whose halves GGUF interleaves, or 0.

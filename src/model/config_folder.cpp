@@ -34,7 +34,7 @@ void refuse_what_is_not_implemented(const Fields& fields, const Family& family) 
 }
 
 /// A YaRN that reaches past the stated context lengthens it.
-Rope read_rope(const Fields& fields, const Fields& rope, const char* base_key, Config& config) {
+Rope read_folder_rope(const Fields& fields, const Fields& rope, const char* base_key, Config& config) {
   const auto either = [&](const char* key, const char* outer, double least, double most, double usual) {
     return rope.number(key, least, most).value_or(fields.number(outer, least, most).value_or(usual));
   };
@@ -60,16 +60,16 @@ Rope read_rope(const Fields& fields, const Fields& rope, const char* base_key, C
   return yarn;
 }
 
-void read_ropes(const Fields& fields, Config& config) {
+void read_folder_ropes(const Fields& fields, Config& config) {
   const Fields given = fields.object(fields.has("rope_parameters") ? "rope_parameters" : "rope_scaling");
-  config.rope =
-      read_rope(fields, given.has("full_attention") ? given.object("full_attention") : given, "rope_theta", config);
+  config.rope = read_folder_rope(fields, given.has("full_attention") ? given.object("full_attention") : given,
+                                 "rope_theta", config);
   const bool own = given.has("sliding_attention") || fields.has("rope_local_base_freq");
   config.sliding_rope =
-      own ? read_rope(fields, given.object("sliding_attention"), "rope_local_base_freq", config) : config.rope;
+      own ? read_folder_rope(fields, given.object("sliding_attention"), "rope_local_base_freq", config) : config.rope;
 }
 
-void read_mixers(const Fields& fields, Config& config) {
+void read_folder_mixers(const Fields& fields, Config& config) {
   const Family& family = config.family;
   const char* period = family.recurrent ? "full_attention_interval" : "sliding_window_pattern";
   config.set_mixers(fields.integer(period, 1, kMostLayers).value_or(family.global_every));
@@ -90,7 +90,7 @@ void read_mixers(const Fields& fields, Config& config) {
   if (config.count(Mixer::kSliding) > 0) config.window = size_at(fields, "sliding_window", kLargestSize);
 }
 
-void read_sampling(const formats::ModelFiles& files, UsualSampling& usual) {
+void read_folder_sampling(const formats::ModelFiles& files, UsualSampling& usual) {
   const Json json = files.json("generation_config.json");
   const Fields fields(json, "generation_config.json");
   usual = {fields.number("temperature", 0, 100).value_or(usual.temperature),
@@ -129,9 +129,9 @@ Config read_folder_config(const formats::ModelFiles& files) {
   config.head_dim = fields.integer("head_dim", 2, kMostHeads).value_or(config.width / config.heads);
   config.attention_scale =
       1 / std::sqrt(static_cast<float>(fields.number("query_pre_attn_scalar", 1, 1e6).value_or(config.head_dim)));
-  read_ropes(fields, config);
-  read_mixers(fields, config);
-  read_sampling(files, config.sampling);
+  read_folder_ropes(fields, config);
+  read_folder_mixers(fields, config);
+  read_folder_sampling(files, config.sampling);
   if (family.experts) {
     const int experts =
         size_at(fields, fields.has("num_experts") ? "num_experts" : "num_local_experts", kernels::kMostExperts);

@@ -29,7 +29,7 @@ struct Keys {
   }
 };
 
-Rope read_rope(const Keys& keys, const formats::TensorIndex& tensors, const Config& config) {
+Rope read_gguf_rope(const Keys& keys, const formats::TensorIndex& tensors, const Config& config) {
   const int dims = keys.size("rope.dimension_count", config.head_dim, config.head_dim);
   if (dims != config.head_dim && !config.family.recurrent) {
     refuse("{}rope.dimension_count rotates only part of each head, which is not supported.", keys.prefix);
@@ -58,7 +58,7 @@ Rope read_rope(const Keys& keys, const formats::TensorIndex& tensors, const Conf
   return rope;
 }
 
-void read_mixers(const Keys& keys, Config& config) {
+void read_gguf_mixers(const Keys& keys, Config& config) {
   const Family& family = config.family;
   const bool slides = family.global_every > 1 && !family.recurrent && keys.number("attention.sliding_window") > 0;
   if (!slides && !family.recurrent) return config.set_mixers(1);
@@ -73,7 +73,7 @@ void read_mixers(const Keys& keys, Config& config) {
   config.set_mixers([&](int layer) { return local[layer] == 0; });
 }
 
-UsualSampling read_sampling(const formats::GgufFile& file, const UsualSampling& usual) {
+UsualSampling read_gguf_sampling(const formats::GgufFile& file, const UsualSampling& usual) {
   const auto number = [&](const char* key, double least, double most, double otherwise) {
     const double value = file.number(std::string("general.sampling.") + key).value_or(otherwise);
     return value >= least && value <= most ? value : otherwise;
@@ -89,7 +89,7 @@ Config read_gguf_config(const formats::ModelFiles& files) {
   const formats::GgufFile& file = *files.gguf();
   const Family& family = family_named(&Family::architecture, file.string("general.architecture").value_or(""));
   const Keys keys{file, std::string(family.architecture) + "."};
-  Config config{.family = family, .sampling = read_sampling(file, family.sampling)};
+  Config config{.family = family, .sampling = read_gguf_sampling(file, family.sampling)};
   config.layers = keys.size("block_count", kMostLayers);
   // Layers that draft further tokens come last, and are not used.
   if (keys.number("nextn_predict_layers") > 0) config.layers -= keys.size("nextn_predict_layers", config.layers - 1);
@@ -108,9 +108,9 @@ Config read_gguf_config(const formats::ModelFiles& files) {
   config.vocabulary = static_cast<int>(std::min<std::int64_t>(embedding->second.rows, kLargestSize));
 
   keys.refuse_if_set("final_logit_softcapping");
-  config.rope = read_rope(keys, files.tensors(), config);
+  config.rope = read_gguf_rope(keys, files.tensors(), config);
   config.sliding_rope = linear_rope(keys.number("rope.freq_base_swa").value_or(1e4), config.head_dim);
-  read_mixers(keys, config);
+  read_gguf_mixers(keys, config);
   if (family.experts) {
     const int experts = keys.size("expert_count", kernels::kMostExperts);
     config.routing = {experts, keys.size("expert_used_count", experts), true};

@@ -5,7 +5,7 @@ namespace giveway::model {
 LayerTensors add_activations(device::Storage& storage, const Config& config, int layer, int rows, bool keeps) {
   const auto add = [&](int width) { return storage.add(GGML_TYPE_F32, width, rows); };
   const bool delta = config.is_delta(layer);
-  LayerTensors tensors{.projected = add(delta ? config.delta.input_width() : config.outputs(formats::kQuery)),
+  LayerTensors tensors{.projected = add(delta ? config.delta.input_width() : config.outputs(kQuery)),
                        .mixed = add(delta ? config.delta.value_width() : config.query_width())};
   if (keeps || config.family.experts)
     tensors.fed = {add(config.width), add(config.family.experts ? config.routing.experts : 2 * config.ffn_width)};

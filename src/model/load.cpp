@@ -9,7 +9,6 @@
 namespace giveway::model {
 namespace {
 
-using enum Target;
 using Source = Loader::Source;
 
 class Builder {
