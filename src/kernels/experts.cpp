@@ -86,13 +86,19 @@ Tensor* scatter(Graph& graph, const Routes& routes, Tensor* rows, bool weighted,
   });
 }
 
+/// Each route's input, in the form that the stack takes. `x` has a row for each route, or `by_token` for each token.
+Tensor* routed_input(Graph& graph, const Routes& routes, const Stack& stack, Tensor* x, bool by_token) {
+  if (!stack.kernels) return by_token ? gather(graph, routes, x) : x;
+  const int blocks = stack.inputs / kBlock;
+  const auto bytes = static_cast<std::int64_t>(blocks * stack.kernels->activation_block_bytes);
+  return for_routes(graph, routes, GGML_TYPE_I8, bytes, {x}, [=](int route, void* row) {
+    stack.kernels->quantize(rows_at(x, by_token ? routes.all()[route].token : route).data, blocks, row);
+  });
+}
+
+/// `x` is from routed_input().
 Tensor* routed_product(Graph& graph, const Routes& routes, const Stack& stack, Tensor* x) {
   const int blocks = stack.inputs / kBlock;
-  if (stack.kernels) {
-    x = for_routes(graph, routes, GGML_TYPE_I8,
-                   static_cast<std::int64_t>(blocks * stack.kernels->activation_block_bytes), {x},
-                   [=](int route, void* row) { stack.kernels->quantize(rows_at(x, route).data, blocks, row); });
-  }
   return graph.custom(GGML_TYPE_F32, stack.outputs, routes.most(), {x, routes.tensor()}, [=](Tensor* y, Worker worker) {
     const auto groups = static_cast<int>(routes.groups().size());
     const int units = stack.kernels ? stack.outputs / kTileRows : stack.outputs;
@@ -145,9 +151,11 @@ Tensor* routed_product_backward(Graph& graph, const Routes& routes, const Stack&
 }
 
 std::pair<Tensor*, Tensor*> gate_and_up(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x) {
-  Tensor* rows = gather(graph, routes, x);
-  return {routed_product(graph, routes, {experts.gate, experts.routing.experts}, rows),
-          routed_product(graph, routes, {experts.up, experts.routing.experts}, rows)};
+  const Stack gate(experts.gate, experts.routing.experts);
+  const Stack up(experts.up, experts.routing.experts);
+  Tensor* for_gate = routed_input(graph, routes, gate, x, true);
+  Tensor* for_up = up.kernels == gate.kernels ? for_gate : routed_input(graph, routes, up, x, true);
+  return {routed_product(graph, routes, gate, for_gate), routed_product(graph, routes, up, for_up)};
 }
 
 }  // namespace
@@ -163,7 +171,9 @@ Tensor* add_experts(Graph& graph, const Experts& experts, const Routes& routes, 
                            for (int i = 0; i < width; ++i)
                              static_cast<float*>(row)[i] = gate[i] * logistic(gate[i]) * up[i];
                          });
-  return scatter(graph, routes, routed_product(graph, routes, {experts.down, experts.routing.experts}, h), true, y);
+  const Stack down(experts.down, experts.routing.experts);
+  Tensor* rows = routed_product(graph, routes, down, routed_input(graph, routes, down, h, false));
+  return scatter(graph, routes, rows, true, y);
 }
 
 // A route adds w * down(h). With u = down^T dy:  dh = w u,  and dw = h . u
