@@ -96,10 +96,12 @@ Tensor* Rotation::rotate_and_store(Graph& graph, const KvLayer& kv, const QueryH
   const auto one_head = [=, this](Tensor* queries, int kv_head, int row) {
     const Segment& segment = *(std::ranges::upper_bound(segments, row, {}, &Segment::row) - 1);
     const int at = segment.position + row - segment.row;
-    const Angles angles{&coarse_[at / kStep * rope_.dims()], &fine_[at % kStep * rope_.dims()], rope_.dims()};
+    const int dims = rope_.dims();
+    std::array<float, kMaxHeadDim> angles;
+    kv.set->add_angles(&coarse_[at / kStep * dims], &fine_[at % kStep * dims], dims, angles.data());
     const auto prepare = [&](const float* x, const Tensor* gain, float* out) {
       gain ? kv.set->norm(x, rows_at(gain).data, heads.epsilon, heads.dim, out) : void(std::copy_n(x, heads.dim, out));
-      kv.set->rotate(out, angles);
+      kv.set->rotate(out, angles.data(), dims);
     };
     const int group = heads.count / heads.kv_count;
     for (int head = kv_head * group; head < (kv_head + 1) * group; ++head) {

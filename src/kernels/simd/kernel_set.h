@@ -62,13 +62,6 @@ struct QueryBlock {
   Rows queries;  ///< A row is a token, and starts at the group's first head.
 };
 
-/// A position's angles, as the sum of two others'. Each is cosines, then its sines.
-struct Angles {
-  const float* first;
-  const float* second;
-  int dims;
-};
-
 constexpr int kScoreWidth = 2 * kPageCells;
 
 /// What attention's backward pass keeps for each (token, query head) between its two steps.
@@ -146,7 +139,9 @@ struct KernelSet {
   void (*gemm)(const Gemm& gemm);
   /// y[row][i] = scale * (x[row] . factor[i]) over `width` values, which is whole panels.
   void (*dots)(Rows x, int rows, Rows factor, int count, int width, float scale, Rows y);
-  void (*rotate)(float* head, const Angles& angles);
+  /// Angles are `dims` values, which is whole panels: their cosines, then their sines.
+  void (*add_angles)(const float* a, const float* b, int dims, float* sum);
+  void (*rotate)(float* head, const float* angles, int dims);
   /// Writes one token's key and value for one head to `cell`, counted from the start of `keys` and `values`.
   void (*store_cell)(const float* key, const float* value, int head_dim, CellType type, std::int64_t cell, void* keys,
                      void* values);

@@ -24,13 +24,19 @@ inline void glu(const float* gates, const float* up, bool gelu, int width, float
   }
 }
 
-inline void rotate(float* head, const Angles& angles) {
-  const int half = angles.dims / 2;
+inline void add_angles(const float* a, const float* b, int dims, float* sum) {
+  const int half = dims / 2;
   for (int i = 0; i < half; i += kLanes) {
-    const float* a = angles.first + i;
-    const float* b = angles.second + i;
-    const Vec cos = load(a) * load(b) - load(a + half) * load(b + half);
-    const Vec sin = load(a + half) * load(b) + load(a) * load(b + half);
+    store(sum + i, load(a + i) * load(b + i) - load(a + i + half) * load(b + i + half));
+    store(sum + i + half, load(a + i + half) * load(b + i) + load(a + i) * load(b + i + half));
+  }
+}
+
+inline void rotate(float* head, const float* angles, int dims) {
+  const int half = dims / 2;
+  for (int i = 0; i < half; i += kLanes) {
+    const Vec cos = load(angles + i);
+    const Vec sin = load(angles + i + half);
     const Vec x = load(head + i);
     const Vec y = load(head + i + half);
     store(head + i, x * cos - y * sin);
@@ -50,6 +56,7 @@ constexpr KernelSet whole_set(const char* name) {
           glu,
           gemm,
           dots,
+          add_angles,
           rotate,
           store_cell,
           attend,
