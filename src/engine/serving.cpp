@@ -16,32 +16,35 @@ constexpr int kMostRows = 2048;
 
 int kept_pages(int context) { return KvPool::pages_for(std::min(sched::kShortTokens, context)); }
 
-sched::ReadCost read_cost(const model::Model& model, const sched::StageRates& rates) {
-  const model::Config& config = model.config;
-  sched::ReadCost cost;
-  for (int index = 0; index < config.layers; ++index) {
-    const model::Layer& layer = model.layers[index];
-    const auto time = [&](model::StageKind kind, double work) {
-      return rates.predict(model::rate_key(kind, model.device(index)), work);
-    };
-    cost.per_token += time(model::kProject, 2 * layer.projection.size()) +
-                      time(model::kFeed, 2 * model::feed_weights(layer)) +
-                      time(model::cuts_by_expert(model, index) ? model::kExperts : model::kFeed,
-                           2 * model::routed_weights(layer.experts));
-    if (config.is_delta(index)) {
-      cost.per_token += time(model::kRecur, config.delta.work());
-    } else {
-      // Past its window a sliding layer's cost no longer grows. This spreads it over a context of eight windows.
-      cost.per_key += time(model::kAttend, model::attention_work(config)) /
-                      (config.mixers[index] == model::Mixer::kSliding ? 8 : 1);
-    }
-  }
-  return cost;
-}
-
 }  // namespace
 
 int least_pages(int context) { return KvPool::pages_for(context) + kept_pages(context); }
+
+Serving::ReadWork::ReadWork(const model::Model& model) {
+  const model::Config& config = model.config;
+  for (int index = 0; index < config.layers; ++index) {
+    const model::Layer& layer = model.layers[index];
+    const auto key = [&](model::StageKind kind) { return model::rate_key(kind, model.device(index)); };
+    per_token[key(model::kProject)] += 2 * layer.projection.size();
+    per_token[key(model::kFeed)] += 2 * model::feed_weights(layer);
+    per_token[key(model::cuts_by_expert(model, index) ? model::kExperts : model::kFeed)] +=
+        2 * model::routed_weights(layer.experts);
+    if (config.is_delta(index)) {
+      per_token[key(model::kRecur)] += config.delta.work();
+    } else {
+      // Past its window a sliding layer's cost no longer grows. This spreads it over a context of eight windows.
+      per_key[key(model::kAttend)] +=
+          model::attention_work(config) / (config.mixers[index] == model::Mixer::kSliding ? 8 : 1);
+    }
+  }
+}
+
+sched::ReadCost Serving::ReadWork::cost_at(const sched::StageRates& rates) const {
+  sched::ReadCost cost;
+  for (const auto& [key, work] : per_token) cost.per_token += rates.predict(key, work);
+  for (const auto& [key, work] : per_key) cost.per_key += rates.predict(key, work);
+  return cost;
+}
 
 Serving::Serving(const model::Model& model, const Options& options, sched::Scheduler& scheduler, Slicer& slicer)
     : model_(model),
@@ -50,7 +53,8 @@ Serving::Serving(const model::Model& model, const Options& options, sched::Sched
       slicer_(slicer),
       pool_(model, options.pages, options.cache_type, states_for(options.parallel)),
       decoder_(model, pool_),
-      admission_(options.parallel, kept_pages(options.context)) {}
+      admission_(options.parallel, kept_pages(options.context)),
+      read_work_(model) {}
 
 void Serving::add(std::list<Turn>& arrivals) {
   for (Turn& turn : arrivals) {
@@ -70,7 +74,7 @@ void Serving::stop_all() {
 }
 
 void Serving::settle(Instant now) {
-  read_cost_ = read_cost(model_, slicer_.rates());
+  read_cost_ = read_work_.cost_at(slicer_.rates());
   take_results();
   end_finished(now);
   if (turns_.empty()) decoder_.forget();

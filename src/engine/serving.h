@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 
 #include "engine/options.h"
 #include "engine/slicer.h"
@@ -38,6 +39,15 @@ class Serving {
   void fill(Status& status) const;
 
  private:
+  /// The operations of reading through all layers, by model::rate_key().
+  struct ReadWork {
+    std::map<int, double> per_token;
+    std::map<int, double> per_key;
+
+    explicit ReadWork(const model::Model& model);
+    sched::ReadCost cost_at(const sched::StageRates& rates) const;
+  };
+
   /// The time that the streams' attention takes, and how many they are.
   std::pair<Millis, int> streams_load() const;
   int batch_rows() const;
@@ -57,6 +67,7 @@ class Serving {
   infer::KvPool pool_;
   infer::Decoder decoder_;
   sched::Admission admission_;
+  ReadWork read_work_;
   sched::ReadCost read_cost_;
   sched::DecodeCosts decode_costs_;
   std::list<Turn> turns_;
