@@ -252,12 +252,13 @@ void Serving::decode(device::Lane& lane, bool undisturbed, sched::Outcome& outco
   }
 
   const std::span<float> logits = decoder_.step(sequences, lane);
+  // Recurrent states have moved on, so the tokens count as filled even if sampling throws.
+  decoded_ = std::move(streams);
   const std::size_t vocabulary = model_.config.vocabulary;
-  for (std::size_t i = 0; i < streams.size(); ++i) {
-    streams[i]->take_logits(streams[i]->sequence.filled, logits.subspan(i * vocabulary, vocabulary));
+  for (std::size_t i = 0; i < decoded_.size(); ++i) {
+    decoded_[i]->take_logits(decoded_[i]->sequence.filled, logits.subspan(i * vocabulary, vocabulary));
   }
   outcome.still_busy = std::ranges::any_of(turns_, [](const Turn& turn) { return !turn.finish; });
-  decoded_ = std::move(streams);
 
   const auto [attention, count] = streams_load();
   outcome.cost.predicted = decode_costs_.predict(count, attention);
