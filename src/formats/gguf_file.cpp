@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/error.h"
@@ -71,9 +72,11 @@ void GgufFile::index_into(TensorIndex& index) const {
   const gguf_context* header = header_.get();
   for (std::int64_t id = 0; id < gguf_get_n_tensors(header); ++id) {
     const std::int64_t* shape = gguf_get_tensor_ne(header, id);
+    // ggml bounds the product of all four sizes, which says nothing of the others if one is 0.
+    const std::int64_t rows = std::count(shape, shape + GGML_MAX_DIMS, 0) > 0 ? 0 : shape[1] * shape[2] * shape[3];
     add_checked(index, {file_, gguf_get_tensor_name(header, id),
                         gguf_get_data_offset(header) + gguf_get_tensor_offset(header, id),
-                        gguf_get_tensor_type(header, id), shape[0], shape[1] * shape[2] * shape[3]});
+                        gguf_get_tensor_type(header, id), shape[0], rows});
   }
 }
 

@@ -24,7 +24,8 @@ void ModelFiles::open_gguf() {
   if (first.string("general.type") == "adapter") refuse("{} is an adapter. Serve its base, with --lora.", first.name());
   first.index_into(tensors_);
 
-  const auto parts = static_cast<int>(std::clamp(first.number("split.count").value_or(1), 1.0, 99999.0));
+  const double count = first.number("split.count").value_or(1);  // It may be NaN, which std::clamp would keep.
+  const int parts = count > 1 ? static_cast<int>(std::min(count, 99999.0)) : 1;
   const auto ending = [parts](int part) { return fmt::format("-{:05}-of-{:05}.gguf", part, parts); };
   const std::string name = path_.string();
   if (parts > 1 && !name.ends_with(ending(1)))
