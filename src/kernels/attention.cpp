@@ -25,8 +25,8 @@ std::vector<Segment> cut(std::span<const Segment> segments, const Heads& heads) 
     // An even count keeps two threads level where the KV heads are odd.
     const int parts = std::min(segment.rows, 2 * divide_up(segment.rows, 2 * (kMaxQueryRows / heads.group)));
     for (int part = parts - 1; part >= 0; --part) {
-      const int first = segment.rows * part / parts;
-      const int end = segment.rows * (part + 1) / parts;
+      const auto first = static_cast<int>(std::int64_t{segment.rows} * part / parts);
+      const auto end = static_cast<int>(std::int64_t{segment.rows} * (part + 1) / parts);
       runs.push_back({segment.row + first, end - first, segment.position + first, segment.pages});
     }
   }

@@ -70,7 +70,7 @@ Adapter::Adapter(const Model& model, AdapterShape shape)
     parts_.push_back(
         {device_of(*begin), values, parts_.empty() ? 0 : parts_.back().first + parts_.back().count, count});
     std::int64_t used = 0;
-    const auto next = [&](int width) {
+    const auto next = [&](std::int64_t width) {
       return storage_.add_view(values, std::exchange(used, used + width * shape_.rank), width, shape_.rank);
     };
     for (const auto& [layer, target] : std::span(begin, end))

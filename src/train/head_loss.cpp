@@ -29,8 +29,8 @@ void HeadLoss::add_stages(model::Stages& stages, bool backward) {
   const int blocks = kernels::divide_up(positions(), kHeadRows);
 
   for (int index = 0; index < blocks; ++index) {
-    const int block = positions() * index / blocks;
-    const int rows = positions() * (index + 1) / blocks - block;
+    const auto block = static_cast<int>(std::int64_t{positions()} * index / blocks);
+    const auto rows = static_cast<int>(std::int64_t{positions()} * (index + 1) / blocks - block);
     // Some strips of the head, and the block's logits for them.
     const auto strip = [this, rows](Graph& graph, int first, int count) {
       const int entries = std::min(count * kStrip, model_.config.vocabulary - first * kStrip);
