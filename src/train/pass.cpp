@@ -12,7 +12,9 @@ using model::Tensor;
 
 /// Enough for the stock twins, whose attention adds nodes for each sample and whose products add them for each strip.
 std::size_t max_nodes(const model::Config& config, std::size_t samples) {
-  return 768 + config.delta.input_width() / 64 + 96 * samples + (config.vocabulary + 4 * config.ffn_width) / 64;
+  const int outputs =
+      config.vocabulary + 4 * (config.ffn_width + config.width) + config.qkv_width() + config.delta.input_width();
+  return 768 + 96 * samples + outputs / 64;
 }
 
 }  // namespace
