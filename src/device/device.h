@@ -2,7 +2,6 @@
 
 #include <ggml-backend.h>
 
-#include <optional>
 #include <string>
 #include <vector>
 

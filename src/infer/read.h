@@ -29,7 +29,6 @@ class Read {
   Read& operator=(const Read&) = delete;
 
   model::Stages& stages() { return stages_; }
-  const model::Stages& stages() const { return stages_; }
   const Part& part_of(const Sequence& sequence) const { return *std::ranges::find(parts_, &sequence, &Part::sequence); }
 
   /// Hands over the logits of the piece that just ran, if it had any.

@@ -37,7 +37,7 @@ void HeadLoss::add_stages(model::Stages& stages, bool backward) {
       return std::pair(model_.head.strip(graph, first * kStrip, entries),
                        graph.columns(graph.rows(tape_.logits, 0, rows), first * kStrip, entries));
     };
-    const auto work = model::each_unit(2.0 * kStrip * config.width * (rows + 3));
+    const auto work = model::each_unit(2.0 * kStrip * config.width * (rows + model::kRowsOfOverhead));
 
     stages.add({model::kHead, strips, work, [this, strip, block, rows](Graph& graph, int first, int count) {
                   const auto [weights, logits] = strip(graph, first, count);

@@ -1,7 +1,5 @@
 #include "train/scorer.h"
 
-#include <cmath>
-
 #include "train/pass.h"
 
 namespace giveway::train {

@@ -11,8 +11,6 @@ struct TapeShape {
   int pages;        ///< The capacity. Each sample starts a page.
   int first_layer;  ///< The lowest that is adapted. Nothing below it is kept.
   int kept_layers;  ///< How many of the top layers keep their activations. The rest are run again.
-
-  bool operator==(const TapeShape&) const = default;
 };
 
 /// The tensors that a forward and a backward pass leave for each other.
