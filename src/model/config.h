@@ -18,9 +18,9 @@ namespace giveway::model {
 using formats::Target;
 using enum formats::Target;
 
-// Past any real model, and small enough that products of two sizes fit an int.
+// Past any real model. Heads times their size, or a few of the largest sizes together, fit an int.
 constexpr int kMostLayers = 1024;
-constexpr int kMostHeads = 1024;
+constexpr int kMostHeads = 1024;  ///< And the largest size of one.
 constexpr int kLargestSize = 1 << 24;
 
 /// How a layer lets tokens see one another.

@@ -10,7 +10,7 @@ using kernels::Graph;
 using kernels::Tensor;
 
 /// A frozen matrix [inputs, outputs], whatever its type and layout. Projections that share an input are stacked into
-/// one, which has several parts only where a file gives them different types.
+/// one, which has several parts only where they differ in type or layout.
 class Weight {
  public:
   void append(kernels::Matrix part) { parts_.push_back(part); }

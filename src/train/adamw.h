@@ -41,8 +41,8 @@ class AdamW {
   model::Adapter gradients_;
   model::Adapter mean_;
   model::Adapter variance_;
-  std::vector<std::vector<float>>
-      squares_;  ///< Of each row of each part of the gradients, so that their sum has one order.
+  /// Of each row of each part of the gradients, so that their sum has one order.
+  std::vector<std::vector<float>> squares_;
   int steps_ = 0;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Causal attention over pages, for any vector width. A group's query heads are folded into
-// rows, so one token already fills a register tile, and reading and decoding take the same path.
+// Causal attention over pages, for any vector width. A group's query heads are folded into rows, so one token
+// already fills a register tile, and reading and decoding take the same path.
 
 #include "kernels/simd/float_products.h"
 #include "kernels/simd/pages.h"
