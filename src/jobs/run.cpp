@@ -175,9 +175,9 @@ void Run::take_step(train::Trainer& trainer) {
 }
 
 void Run::end_epoch(train::Trainer& trainer) {
+  save(trainer);  // The job's adapter is made of what was saved last.
   const std::string id = fmt::format("ftckpt-{}-{}", id_.substr(id_.find('-') + 1), step_);
   if (workshop_.store.database().get(Table::kCheckpoints, id)) return;  // From before a restart.
-  save(trainer);
   if (!settings_.round.is_null()) return;
   const std::optional<double> loss = validate(trainer);
   const std::string name = fmt::format("{}:ckpt-step-{}", name_, step_);
