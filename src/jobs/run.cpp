@@ -169,7 +169,7 @@ void Run::take_step(train::Trainer& trainer) {
   ledger_.note_step(id_, fmt::format("Step {}/{}: training loss={:.4f}", step_, steps_, loss.mean()),
                     {{"step", step_}, {"total_steps", steps_}, {"train_loss", loss.mean()}, {"learning_rate", rate}});
   ledger_.change(id_, [&](Json& job) {
-    add_live_figures(job, status);
+    if (!has_ended(job)) add_live_figures(job, status);  // A request may just have cancelled it.
     job["giveway"].update({{"step", step_}, {"train_loss", loss.mean()}});
   });
 }
