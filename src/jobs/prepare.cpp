@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::size_t kLinesShown = 10;
 
+int samples_in_row(const Settings& settings) { return settings.dpo.value_or(false) ? 2 : 1; }
+
 std::string filename_of(const Workshop& workshop, const std::string& id) {
   return workshop.store.file(id).at("filename");
 }
@@ -120,26 +122,29 @@ void Lines::add(std::int64_t line) {
   if (first.size() < kLinesShown) first.push_back(line);
 }
 
-void settle(const Workshop& workshop, Settings& settings) {
-  if (!settings.dpo) settings.dpo = starts_with_pair(workshop, settings.training_file);
+void check_room(const Workshop& workshop, const Settings& settings, int tokens) {
   const int context = workshop.model.config.context;
-  if (settings.max_seq_len > context) {
+  if (tokens > context) {
     throw Error(Fault::kInvalid,
-                fmt::format("'max_seq_len' is {}, and the model's context is {} tokens.",
-                            settings.max_seq_len.value_or(0), context),
+                fmt::format("'max_seq_len' is {}, and the model's context is {} tokens.", tokens, context),
                 "max_seq_len");
   }
-  const int samples = settings.dpo.value_or(false) ? 2 : 1;
+  const int samples = samples_in_row(settings);
   const train::MemoryPlan plan = workshop.plan_for(settings);
-  const int longest = plan.longest(samples, context);
-  if (const int wanted = settings.max_seq_len.value_or(2); longest < wanted) {
+  if (plan.longest(samples, context) < tokens) {
     refuse(
         "Training rows of {} tokens needs {} MiB, and the limit is {} MiB (--train-mib). Raise it, or lower "
         "max_seq_len, the rank or top_layers.",
-        wanted, (plan.bytes(samples * train::Pass::pages_for(wanted)) >> 20) + 1,
+        tokens, (plan.bytes(samples * train::Pass::pages_for(tokens)) >> 20) + 1,
         workshop.memory_for(settings).limit >> 20);
   }
-  settings.max_seq_len = settings.max_seq_len.value_or(longest);
+}
+
+void settle(const Workshop& workshop, Settings& settings) {
+  if (!settings.dpo) settings.dpo = starts_with_pair(workshop, settings.training_file);
+  check_room(workshop, settings, settings.max_seq_len.value_or(2));
+  if (!settings.max_seq_len)
+    settings.max_seq_len = workshop.plan_for(settings).longest(samples_in_row(settings), workshop.model.config.context);
 }
 
 Data prepare(const Workshop& workshop, const Settings& settings, const std::function<void()>& between) {

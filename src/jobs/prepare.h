@@ -41,6 +41,9 @@ struct Data {
   std::optional<std::string> obstacle;
 };
 
+/// Refuses rows of this many tokens if the model's context or training's memory cannot hold them.
+void check_room(const Workshop& workshop, const Settings& settings, int tokens);
+
 /// Settles what a request left open, which is the method and the longest row. Refuses what memory cannot hold.
 void settle(const Workshop& workshop, Settings& settings);
 

@@ -41,11 +41,9 @@ Data Run::read_data() {
   });
   if (data.obstacle) refuse("{}", *data.obstacle);
   // The server may have less memory than when the job was made.
-  Settings needed = settings_;
   const auto longest = [](const Prepared& file) { return file.lengths.empty() ? 2 : std::ranges::max(file.lengths); };
-  needed.max_seq_len = std::min(settings_.max_seq_len.value_or(0),
-                                std::max(longest(data.training), data.validation ? longest(*data.validation) : 2));
-  settle(workshop_, needed);
+  const int tokens = std::max(longest(data.training), data.validation ? longest(*data.validation) : 2);
+  check_room(workshop_, settings_, std::min(settings_.max_seq_len.value_or(0), tokens));
   return data;
 }
 

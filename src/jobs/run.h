@@ -44,7 +44,7 @@ class Run {
   Ledger& ledger_;
   const std::string id_;
   const std::function<bool()> must_leave_;
-  Settings settings_;
+  const Settings settings_;
   const std::string name_;
   const Data data_;
   const std::int64_t steps_;
