@@ -9,6 +9,7 @@
 #include "jobs/gate.h"
 #include "jobs/report.h"
 #include "jobs/run.h"
+#include "jobs/vet.h"
 
 namespace giveway::jobs {
 namespace {
@@ -139,39 +140,6 @@ void Queue::end(const std::string& id, const Json& fields) {
   });
 }
 
-void Queue::check(Settings& settings) const {
-  const auto check_file = [&](const std::string& id, const char* field) {
-    if (!workshop_.store.database().get(store::Table::kFiles, id))
-      throw Error(Fault::kInvalid, fmt::format("'{}' is '{}', and there is no such file.", field, id), field);
-  };
-  check_file(settings.training_file, "training_file");
-  if (settings.validation_file) check_file(*settings.validation_file, "validation_file");
-  if (settings.check_file) check_file(*settings.check_file, "check_file");
-  if (settings.promote_to) {
-    workshop_.adapters.check_stable(*settings.promote_to, "promote_to");
-    // A file that was made from conversations comes with its held-out rows.
-    const Json held_out =
-        workshop_.store.file(settings.training_file).value(Json::json_pointer("/giveway/validation_file"), Json());
-    if (!settings.validation_file && held_out.is_string() &&
-        workshop_.store.database().get(store::Table::kFiles, held_out))
-      settings.validation_file = held_out;
-  }
-  if (settings.suffix) {
-    if (settings.suffix == settings.promote_to || workshop_.adapters.stable_names().find(*settings.suffix)) {
-      throw Error(
-          Fault::kInvalid,
-          fmt::format("'suffix' is '{}', which is a stable name. Only 'promote_to' moves that.", *settings.suffix),
-          "suffix");
-    }
-    workshop_.adapters.check_name(*settings.suffix, "suffix");
-    if (const auto taken = workshop_.adapters.find(*settings.suffix); taken && taken->at("id") == *settings.suffix) {
-      throw Error(Fault::kInvalid,
-                  fmt::format("'suffix' is '{}', which is the name of a loaded adapter.", *settings.suffix), "suffix");
-    }
-  }
-  settle(workshop_, settings);
-}
-
 void Queue::know_rates() {
   const std::scoped_lock lock(rates_mutex_);
   if (!rates_known_) learn_rates(workshop_);
@@ -179,7 +147,7 @@ void Queue::know_rates() {
 }
 
 Json Queue::create(Settings settings, const Json& metadata) {
-  check(settings);
+  vet(workshop_, settings);
   const std::string id = random_id("ftjob-");
   Json job = {{"id", id},
               {"object", "fine_tuning.job"},
@@ -208,7 +176,7 @@ Json Queue::create(Settings settings, const Json& metadata) {
 }
 
 Json Queue::dry_run(Settings settings, const std::function<void()>& between) {
-  check(settings);
+  vet(workshop_, settings);
   const Data data = prepare(workshop_, settings, [&, pause = Courtesy(workshop_.engine, settings.pacing)]() mutable {
     between();
     pause();

@@ -44,11 +44,10 @@ class Queue {
   void loop();
   void give_turn(const std::string& id, std::unique_lock<std::mutex>& lock);
   void run(const std::string& id, std::unique_lock<std::mutex>& lock);
-  void end(const std::string& id, const Json& fields);
-  void check(Settings& settings) const;
   void know_rates();
-  Json set_status(const std::string& id, const std::string& status, const std::string& event);
   // These need the lock.
+  void end(const std::string& id, const Json& fields);
+  Json set_status(const std::string& id, const std::string& status, const std::string& event);
   std::optional<std::string> next_queued() const;
   Json live(Json job) const;
   void steer();
