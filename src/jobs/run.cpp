@@ -8,6 +8,7 @@
 #include "jobs/courtesy.h"
 #include "jobs/figures.h"
 #include "jobs/gate.h"
+#include "jobs/results.h"
 
 namespace giveway::jobs {
 namespace {
@@ -54,7 +55,7 @@ Run::Result Run::finish() {
   workshop_.adapters.add(name_, {"job", settings_.suffix}, file, courtesy());
   try {
     const Json verdict = settings_.promote_to ? pass_gate() : Json();
-    return {name_, write_results(), verdict};
+    return {name_, write_results(workshop_.store, id_), verdict};
   } catch (const std::exception&) {
     // Only a job that succeeds leaves an adapter. This one is made again from the checkpoint if the job goes on.
     if (workshop_.adapters.stable_names().pointing_to(name_).empty()) workshop_.adapters.remove(name_);
@@ -221,29 +222,6 @@ std::optional<double> Run::validate(train::Trainer& trainer) const {
   if (!std::isfinite(loss.sum))
     refuse("The validation loss is not finite at step {}. Try a lower learning rate.", step_);
   return loss.mean();
-}
-
-std::string Run::write_results() const {
-  const store::Database& database = workshop_.store.database();
-  const store::Query own{.owner = id_, .newest_first = false};
-  std::map<Json, Json> validation = {};
-  for (const Json& checkpoint : database.list(Table::kCheckpoints, own))
-    validation[checkpoint.at("step_number")] = checkpoint.at("metrics").at("valid_loss");
-  std::string csv = "step,train_loss,valid_loss,learning_rate\n";
-  store::Query page = own;
-  page.limit = 1000;
-  for (std::vector<Json> events; !(events = database.list(Table::kEvents, page)).empty();
-       page.after = events.back().at("id")) {
-    for (const Json& event : events) {
-      const Json& data = event.at("data");
-      if (event.at("type") != "metrics") continue;
-      const auto loss = validation.find(data.at("step"));
-      csv += fmt::format("{},{},{},{}\n", data.at("step").dump(), data.at("train_loss").dump(),
-                         loss == validation.end() || loss->second.is_null() ? "" : loss->second.dump(),
-                         data.at("learning_rate").dump());
-    }
-  }
-  return workshop_.store.add_file("step_metrics.csv", "fine-tune-results", csv).at("id");
 }
 
 void Run::write_direct_copy(const formats::AdapterFile& file) const {

@@ -33,7 +33,6 @@ class Run {
   void end_epoch(train::Trainer& trainer);
   void save(train::Trainer& trainer);
   std::optional<double> validate(train::Trainer& trainer) const;
-  std::string write_results() const;
   void write_direct_copy(const formats::AdapterFile& file) const;
   /// The examples of a step, by their index.
   std::span<const std::uint32_t> rows_of(std::int64_t step);
