@@ -174,7 +174,8 @@ std::shared_ptr<const model::Adapter> Adapters::load(const std::string& name) {
   if (auto adapter = keep(nullptr)) return adapter;
   {
     const std::scoped_lock counting(mutex_);
-    if (std::ranges::count_if(loaded_, [](const auto& entry) { return !entry.second.expired(); }) >= kMostInMemory)
+    std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
+    if (std::ssize(loaded_) >= kMostInMemory)
       throw Error(Fault::kBusy, fmt::format("Turns are using {} adapters already. Try again shortly.", kMostInMemory));
   }
   return keep(std::make_shared<model::Adapter>(
