@@ -116,13 +116,13 @@ void Rule::start_round(std::int64_t up_to) {
                           .pacing = workshop_.pacing,
                           .promote_to = options_.name,
                           .round = {{"name", options_.name}, {"up_to", up_to}}};
-  if (const std::optional<Json> current = workshop_.adapters.find(options_.name)) {
-    settings.from = current->at("id");
-    settings.take_shape(workshop_.shape_for(settings), workshop_.model.config);
-  }
-  if (const std::optional<Path>& path = options_.check_file)
-    settings.check_file = store.add_file(path->filename(), "fine-tune", check_rows_).at("id");
   try {
+    if (const std::optional<Json> current = workshop_.adapters.find(options_.name)) {
+      settings.from = current->at("id");
+      settings.take_shape(workshop_.shape_for(settings), workshop_.model.config);
+    }
+    if (const std::optional<Path>& path = options_.check_file)
+      settings.check_file = store.add_file(path->filename(), "fine-tune", check_rows_).at("id");
     const Json job = queue_.create(settings, Json::object());
     spdlog::info("--learn {}: {} new rows started {}", options_.name, fresh, job.at("id").get<std::string>());
   } catch (const Error&) {
