@@ -92,7 +92,9 @@ class Parser {
       if (count.empty() || (count[0] == '{' && count.back() != '}') || ++depth > kDeepest) reject("a count, as {2,5}");
       std::erase(count, ' ');
       skip();
-      node = {Node::Kind::kRepeat, count, {std::move(node)}};
+      Node repeat{Node::Kind::kRepeat, count};
+      repeat.items.push_back(std::move(node));  // A braced list would copy the whole tree.
+      node = std::move(repeat);
     }
     return node;
   }
