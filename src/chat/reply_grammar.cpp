@@ -116,6 +116,8 @@ class Writer {
     const Json* required = schema.array("required");
     std::string sequence;
     for (const auto& [name, property] : schema.object("properties").json().items()) {
+      // Each value repeats the schema's definitions, so this stops as soon as the grammar is sure to be refused.
+      if (rules_.size() + sequence.size() > text::kLargestGrammar) break;
       const bool needed = required && std::find(required->begin(), required->end(), name) != required->end();
       sequence += fmt::format("({} {}){} ", lark_literal("<parameter=" + name + ">\n"), value_of(property, tool),
                               needed ? "" : "?");
