@@ -15,6 +15,8 @@ namespace giveway::jobs {
 namespace {
 
 constexpr int kMostRecordsAboveHeader = 20;
+/// As in a spreadsheet. A wider record is no header: the time to read one grows with the square of its cells.
+constexpr std::size_t kMostColumns = 16'384;
 /// In a table of one column, commas and tabs are text.
 constexpr char kNoDelimiter = '\x1F';
 
@@ -96,6 +98,7 @@ std::optional<Header> find_header(const Path& path, char delimiter, std::int64_t
   for (int above = 0; above <= kMostRecordsAboveHeader; ++above) {
     std::optional<Cells> cells = records.next();
     if (!cells) break;
+    if (cells->size() > kMostColumns) continue;
     const bool spaced =
         std::all_of(cells->begin() + 1, cells->end(), [](const std::string& cell) { return cell.starts_with(' '); });
     Json keys = Json::object();
