@@ -67,9 +67,7 @@ Conversation from_turns(const Fields& row, std::string_view key) {
     std::ranges::move(chat::read_messages(row, key), std::back_inserter(conversation.messages));
     return conversation;
   }
-  for (std::size_t i = 0; i < turns->size(); ++i) {
-    conversation.messages.push_back(sharegpt_turn(Fields((*turns)[i], fmt::format("{}[{}]", key, i))));
-  }
+  for (const Fields& turn : row.objects(key, chat::kMostMessages)) conversation.messages.push_back(sharegpt_turn(turn));
   return conversation;
 }
 
