@@ -21,7 +21,7 @@ Message read_message(const Fields& fields) {
     if (const auto value = fields.string(key)) message.extras[key] = *value;
   }
   for (const Fields& call : fields.objects("tool_calls")) read_call(call, message);
-  message.trained = fields.integer("weight", 0, 1).value_or(1) == 1 && fields.boolean("train").value_or(true);
+  message.trained = read_trained(fields);
   return message;
 }
 
@@ -64,6 +64,10 @@ std::string read_role(const Fields& message) {
   const std::string role = message.required_string("role");
   message.one_of("role", {"system", "developer", "user", "assistant", "tool"});
   return role == "developer" ? "system" : role;
+}
+
+bool read_trained(const Fields& message) {
+  return message.integer("weight", 0, 1).value_or(1) == 1 && message.boolean("train").value_or(true);
 }
 
 std::vector<Message> read_messages(const Fields& holder, std::string_view key) {

@@ -44,6 +44,9 @@ std::string read_text(const Fields& holder, std::string_view key);
 /// A message's role, with `developer` as `system`.
 std::string read_role(const Fields& message);
 
+/// False for a message whose `weight` is 0, or whose `train` is false.
+bool read_trained(const Fields& message);
+
 /// Reads the array `key` of messages in OpenAI's form.
 std::vector<Message> read_messages(const Fields& holder, std::string_view key);
 

@@ -56,7 +56,7 @@ Message sharegpt_turn(const Fields& turn) {
     const Json list = calls.is_array() ? calls : Json::array({calls});
     for (const Fields& call : objects_of(list, turn.path("value"))) message.add_call("", call);
   }
-  message.trained = turn.integer("weight", 0, 1).value_or(1) == 1 && turn.boolean("train").value_or(true);
+  message.trained = chat::read_trained(turn);
   return message;
 }
 
