@@ -18,8 +18,6 @@ bool names_type(const Json& schema, const char* type) {
          any("oneOf", in_alternative);
 }
 
-using Step = CallReader::Step;
-
 constexpr std::size_t kLongestHead = 256;
 
 /// Follows the brackets and strings of JSON.

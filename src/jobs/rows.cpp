@@ -1,7 +1,5 @@
 #include "jobs/rows.h"
 
-#include <iterator>
-
 #include "base/strings.h"
 #include "jobs/line_reader.h"
 #include "jobs/table_rows.h"

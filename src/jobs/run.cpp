@@ -4,7 +4,6 @@
 #include <random>
 
 #include "base/error.h"
-#include "base/strings.h"
 #include "jobs/courtesy.h"
 #include "jobs/figures.h"
 #include "jobs/gate.h"
