@@ -22,7 +22,7 @@ namespace giveway::jobs {
 class Adapters {
  public:
   struct Origin {
-    std::string source;  ///< job, checkpoint or upload
+    std::string source;  ///< job, checkpoint, upload or flag
     std::optional<std::string> short_name;
   };
 

@@ -10,7 +10,7 @@ enum class Table : std::uint8_t { kFiles, kJobs, kEvents, kCheckpoints, kAdapter
 /// A page of a table, in the order in which its documents were first put.
 struct Query {
   std::optional<std::string> owner;
-  std::optional<std::string> after;  ///< An id. One that the table lacks is refused.
+  std::optional<std::string> after;  ///< An id. One that the table lacks is refused, unless it was just removed.
   std::optional<int> limit;
   bool newest_first = true;
   /// SQL about `document`, with a `?` for each argument.

@@ -21,7 +21,7 @@ class Sql {
 
   explicit Sql(const Path& path);
 
-  /// The first column of each row, as text.
+  /// The first column of each row, as text. A NULL is left out.
   std::vector<std::string> run(const std::string& sql, const Arguments& arguments = {}) const;
   /// The first row's, if there is one.
   std::optional<std::string> first(const std::string& sql, const Arguments& arguments = {}) const;
