@@ -8,6 +8,9 @@
 
 namespace giveway::api {
 
+/// The `limit` of most lists, where a request gives none.
+constexpr int kUsualPage = 20;
+
 /// A route that answers with JSON at once.
 http::Router::Handler json_route(std::function<Json(const http::Request&)> answer);
 

@@ -5,8 +5,6 @@
 namespace giveway::api {
 namespace {
 
-constexpr int kUsualPage = 20;
-
 /// A job that goes on from an adapter has that adapter's shape.
 void take_shape(const Context& context, const Fields& asked, jobs::Settings& settings) {
   const jobs::Settings given = settings;

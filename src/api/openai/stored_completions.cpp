@@ -5,8 +5,6 @@
 namespace giveway::api {
 namespace {
 
-constexpr int kUsualPage = 20;
-
 bool newest_first(const http::Request& request, const std::string& usual) {
   const std::string order = request.parameter("order").value_or(usual);
   if (order != "asc" && order != "desc") throw Error(Fault::kInvalid, "'order' must be asc or desc.", "order");
