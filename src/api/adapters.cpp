@@ -42,7 +42,7 @@ Json remove(const Context& context, const std::string& name, const char* object)
       refuse("The job {} goes on from this adapter. Let it end, or cancel it.", job.at("id").get<std::string>());
   }
   context.workshop.adapters.remove(id);
-  return {{"id", id}, {"object", object}, {"deleted", true}};
+  return deleted(id, object);
 }
 
 http::Response exported(const jobs::Workshop& workshop, const http::Request& request) {

@@ -34,6 +34,8 @@ Json without_internals(Json document) {
   return document;
 }
 
+Json deleted(const std::string& id, const char* object) { return {{"id", id}, {"object", object}, {"deleted", true}}; }
+
 Json paged_list(const http::Request& request, int usual_limit,
                 const std::function<std::vector<Json>(store::Query)>& fetch) {
   int limit = usual_limit;

@@ -23,6 +23,9 @@ Json read_metadata(const Fields& body);
 /// A stored document, as routes show it.
 Json without_internals(Json document);
 
+/// OpenAI's answer to a DELETE.
+Json deleted(const std::string& id, const char* object);
+
 /// OpenAI's list, paged by the parameters `after` and `limit`. `fetch` gets a query with `owner` and the order unset.
 Json paged_list(const http::Request& request, int usual_limit,
                 const std::function<std::vector<Json>(store::Query)>& fetch);

@@ -23,7 +23,7 @@ Json remove(const Context& context, const std::string& id) {
       refuse("The job {} needs this file. Let it end, or cancel it.", job.at("id").get<std::string>());
   }
   context.workshop.store.remove_file(id);
-  return {{"id", id}, {"object", "file"}, {"deleted", true}};
+  return deleted(id, "file");
 }
 
 }  // namespace

@@ -44,8 +44,6 @@ Json list_messages(const store::Conversations& stored, const http::Request& requ
   });
 }
 
-Json deleted(const std::string& id, const char* object) { return {{"id", id}, {"object", object}, {"deleted", true}}; }
-
 }  // namespace
 
 void add_stored_completions(http::Router& router, const Context& context) {

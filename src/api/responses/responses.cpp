@@ -55,7 +55,7 @@ void add_responses(http::Router& router, const Context& context) {
                    context.workshop.store.database().get(store::Table::kTurns, request.wildcard).has_value();
                if (was_stored) stored.remove_turn(request.wildcard);
                if (!was_stored || recent->has(request.wildcard)) recent->remove(request.wildcard);
-               return {{"id", request.wildcard}, {"object", "response"}, {"deleted", true}};
+               return deleted(request.wildcard, "response");
              }));
 }
 
