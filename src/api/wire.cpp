@@ -22,6 +22,12 @@ Json body_of(const http::Request& request) {
   return request.body.empty() ? Json() : parse_json(request.body, "The request body");
 }
 
+std::optional<int> whole_number(std::string_view text) {
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
 Json read_metadata(const Fields& body) {
   const Json& metadata = body.object("metadata").json();
   if (to_text(metadata).size() > kLargestMetadata)
@@ -38,14 +44,10 @@ Json deleted(const std::string& id, const char* object) { return {{"id", id}, {"
 
 Json paged_list(const http::Request& request, int usual_limit,
                 const std::function<std::vector<Json>(store::Query)>& fetch) {
-  int limit = usual_limit;
-  if (const auto text = request.parameter("limit")) {
-    const char* end = text->data() + text->size();
-    if (const auto [stop, error] = std::from_chars(text->data(), end, limit);
-        stop != end || error != std::errc() || limit < 1 || limit > kLargestPage) {
-      throw Error(Fault::kInvalid, fmt::format("'limit' must be an integer from 1 to {}.", kLargestPage), "limit");
-    }
-  }
+  const std::optional<std::string> given = request.parameter("limit");
+  const int limit = given ? whole_number(*given).value_or(0) : usual_limit;
+  if (limit < 1 || limit > kLargestPage)
+    throw Error(Fault::kInvalid, fmt::format("'limit' must be an integer from 1 to {}.", kLargestPage), "limit");
   std::vector<Json> documents = fetch({.after = request.parameter("after"), .limit = limit + 1});
   const bool more = std::ssize(documents) > limit;
   if (more) documents.pop_back();

@@ -17,6 +17,9 @@ http::Router::Handler json_route(std::function<Json(const http::Request&)> answe
 /// A request's JSON. An empty body is null.
 Json body_of(const http::Request& request);
 
+/// The integer that all of a header, a parameter or a key spells, if it does.
+std::optional<int> whole_number(std::string_view text);
+
 /// A request's `metadata`, which is an object.
 Json read_metadata(const Fields& body);
 

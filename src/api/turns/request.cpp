@@ -1,6 +1,5 @@
 #include "api/turns/request.h"
 
-#include <charconv>
 #include <random>
 
 #include "api/wire.h"
@@ -15,12 +14,6 @@ constexpr std::size_t kMostStops = 64;
 constexpr std::size_t kLongestStop = 4096;
 /// A bias of -100, OpenAI's lowest, bans a token. This does so at any temperature.
 constexpr float kBanned = -1e30F;
-
-std::optional<int> whole_number(std::string_view text) {
-  int value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 int read_priority(const http::Request& request, const Fields& body) {
   std::optional<int> priority = 0;
