@@ -31,14 +31,16 @@ bool RecentResponses::has(const std::string& id) const {
 }
 
 Json RecentResponses::response(const std::string& id) const {
-  const std::scoped_lock lock(mutex_);
-  return Json::parse(find(id)->response);
+  std::unique_lock lock(mutex_);
+  const std::string text = find(id)->response;
+  lock.unlock();  // The network's thread waits for it in keep().
+  return Json::parse(text);
 }
 
 Json RecentResponses::history(const std::string& id) const {
   std::unique_lock lock(mutex_);
   const Entry entry = *find(id);
-  lock.unlock();  // The network's thread waits for it in keep().
+  lock.unlock();
   Json items = Json::parse(entry.input);
   const Json output = Json::parse(entry.response).at("output");
   items.insert(items.end(), output.begin(), output.end());
