@@ -9,8 +9,8 @@
 
 namespace giveway::api {
 
-/// llama-server's view of adapters: numbered, each with a scale at which it applies to the base's turns. They last as
-/// long as the process. Any thread may use it.
+/// llama-server's view of adapters: numbered, each with a scale at which it applies to the base's turns. They are in
+/// memory only. Any thread may use it.
 class LoraSlots {
  public:
   /// Returns an id that is never used again.

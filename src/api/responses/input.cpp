@@ -14,6 +14,7 @@ Message& reply_in(Messages& messages) {
   return messages.back();
 }
 
+/// A hosted tool's call, from another server, is left out: it holds nothing that the model could use.
 void read_item(const Fields& item, Messages& messages) {
   const std::string type = item.string("type").value_or("message");
   if (type == "message") {
@@ -30,8 +31,7 @@ void read_item(const Fields& item, Messages& messages) {
                                 {{chat::kFreeformInput, item.string("input").value_or("")}});
   } else if (type == "function_call_output" || type == "custom_tool_call_output") {
     messages.push_back({"tool", chat::read_text(item, "output"), {{"tool_call_id", item.required_string("call_id")}}});
-  } else if (!type.ends_with(
-                 "_call")) {  // A hosted tool's call, from another server, holds nothing that the model could use.
+  } else if (!type.ends_with("_call")) {
     item.reject("type", fmt::format("is '{}', which is not supported", type));
   }
 }
