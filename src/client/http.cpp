@@ -50,7 +50,6 @@ class Exchange {
     if (result != CURLE_OK && !hung_up_ && response_.status < 400) {
       throw TransportError(curl_easy_strerror(result), info<long>(CURLINFO_REQUEST_SIZE) > 0);
     }
-    if (const char* url = info<char*>(CURLINFO_REDIRECT_URL)) response_.redirect = url;
     return std::move(response_);
   }
 

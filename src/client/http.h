@@ -40,8 +40,6 @@ struct Response {
   std::map<std::string, std::string> headers;
   /// Whatever was not handed to a sink.
   std::string body;
-  /// Where a redirect that was not followed leads, as a whole URL.
-  std::string redirect;
 
   bool ok() const { return status >= 200 && status < 300; }
   std::optional<std::string> header(const std::string& name) const;
