@@ -7,7 +7,7 @@
 namespace giveway::client {
 namespace {
 
-const Json* child(const Json& parent, const std::string& key) {
+const Json* step_into(const Json& parent, const std::string& key) {
   if (parent.is_array()) {
     std::size_t index = parent.size();
     std::from_chars(key.data(), key.data() + key.size(), index);
@@ -23,7 +23,7 @@ const Json& field(const Json& reply, std::string_view path) {
   static const Json kNull;
   const Json* value = &reply;
   for (const std::string& key : split(path, '.')) {
-    value = child(*value, key);
+    value = step_into(*value, key);
     if (value == nullptr) return kNull;
   }
   return *value;

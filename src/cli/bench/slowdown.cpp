@@ -108,7 +108,7 @@ void print_trials(const Json& trials) {
   print_table(table);
 }
 
-Chart chart_of(const Target& target, const Json& trials) {
+Chart chart_of_trials(const Target& target, const Json& trials) {
   Chart chart{.title = fmt::format("What training costs turns ({})", target.model()),
               .x_label = "Workload and bound",
               .y_label = "Slowdown, %",
@@ -156,7 +156,7 @@ void slowdown(const client::Server& server, const SlowdownOptions& options) {
   }
   print_trials(trials);
   write_results(options, {{"url", server.url()}, {"model", target.model()}, {"trials", trials}});
-  if (options.svg) write_file(*options.svg, to_svg(chart_of(target, trials)));
+  if (options.svg) write_file(*options.svg, to_svg(chart_of_trials(target, trials)));
 }
 
 }  // namespace giveway::cli::bench

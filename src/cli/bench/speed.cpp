@@ -80,7 +80,7 @@ std::vector<Measure> measure(const std::vector<Target>& targets, const SpeedOpti
   return measures;
 }
 
-Json results_of(const std::vector<Target>& targets, const std::vector<Measure>& measures) {
+Json rates_of(const std::vector<Target>& targets, const std::vector<Measure>& measures) {
   Json results;
   for (const Target& target : targets) {
     results["servers"].push_back({{"url", target.server().url()}, {"model", target.model()}});
@@ -97,7 +97,7 @@ Json results_of(const std::vector<Target>& targets, const std::vector<Measure>& 
   return results;
 }
 
-void print_results(const Json& results) {
+void print_rates(const Json& results) {
   Table table = {{"TOKENS/S"}};
   for (const Json& server : results["servers"]) table.front().push_back(shown(server, "url"));
   for (const Json& measure : results["measures"]) {
@@ -126,8 +126,8 @@ void speed(const SpeedOptions& options) {
     targets.emplace_back(client::Server({options.urls[i], options.api_key}),
                          options.models.empty() ? std::nullopt : std::optional(options.models[i]));
   }
-  const Json results = results_of(targets, measure(targets, options));
-  print_results(results);
+  const Json results = rates_of(targets, measure(targets, options));
+  print_rates(results);
   write_results(options, results);
 }
 
