@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/strings.h"
+
 namespace giveway::client {
 namespace {
 
@@ -25,11 +27,12 @@ bool is_terminal(std::FILE* stream) {
   return ::isatty(::fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view given) {
+  const std::string kept = replace_all(given, "\r", "");  // First, since that may join the two bytes of a control.
+  const std::string_view text = kept;
   std::string safe;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<unsigned char>(text[i]);
-    if (byte == '\r') continue;
     const bool c0 = (byte < 0x20 && byte != '\n' && byte != '\t') || byte == 0x7F;
     // U+0080 to U+009F, in UTF-8.
     const bool c1 = byte == 0xC2 && i + 1 < text.size() && (static_cast<unsigned char>(text[i + 1]) & 0xE0) == 0x80;

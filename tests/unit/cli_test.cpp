@@ -75,6 +75,7 @@ TEST(Reply, ReadsPathsLeniently) {
 
 TEST(Terminal, MakesControlCharactersHarmless) {
   EXPECT_EQ(client::printable("a\x1b[2J\u009bb\r\n\t\u00a3\x7f"), "a\uFFFD[2J\uFFFDb\n\t\u00a3\uFFFD");
+  EXPECT_EQ(client::printable("\xC2\r\x9B"), "\uFFFD");
   EXPECT_EQ(client::printable_line("a\nb\tc"), "a b c");
 }
 
