@@ -71,10 +71,11 @@ void show_conversation(const client::Server& server, const ConversationsOptions&
     for (const Json& choice : field(turn, "choices")) print_message(field(choice, "message"), text_at(turn, "model"));
     const std::string correction = text_at(turn, "giveway.feedback.correction");
     const std::string rating = text_at(turn, "giveway.feedback.rating");
-    print_line(fmt::format("  [{}{}]\n", text_at(turn, "id"),
+    print_line(fmt::format("  [{}{}]", text_at(turn, "id"),
                            !correction.empty() ? ", corrected to: " + correction
                            : rating.empty()    ? ""
                                                : ", rated " + rating));
+    print_line();
   }
 }
 
