@@ -126,6 +126,13 @@ TEST(Trace, ReadsAFileAsASpreadsheetSavesIt) {
   EXPECT_EQ(rows[1].arrival, Seconds(1.5));
 }
 
+TEST(Trace, KeepsTheFilesOrderWithinOneMoment) {
+  std::string text = "TIMESTAMP,ContextTokens,GeneratedTokens\n";
+  for (int i = 0; i < 100; ++i) text += fmt::format("{},{},1\n", i % 2, i);
+  const auto rows = bench::parse_trace(text, "t.csv");
+  for (int i = 0; i < 100; ++i) EXPECT_EQ(rows.at(i).prompt_tokens, i % 50 * 2 + i / 50);
+}
+
 TEST(Trace, NamesWhatIsWrong) {
   EXPECT_EQ(trace_refusal("TIMESTAMP,ContextTokens,GeneratedTokens\n0,1,2\n\n1.5,many,2\n"),
             "t.csv, line 4: ContextTokens must be a count, not 'many'.");

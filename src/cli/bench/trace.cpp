@@ -6,6 +6,7 @@
 #include <cmath>
 #include <ctime>
 #include <optional>
+#include <utility>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -80,13 +81,14 @@ std::vector<TraceRow> parse_trace(std::string_view text, std::string_view name) 
     if (line.find_first_not_of(", \t\r") == std::string::npos) continue;
     if (positions) {
       rows.push_back(parse_row(line, *positions, fmt::format("{}, line {}", name, number)));
+      rows.back().line = number;
     } else {
       positions = find_columns(line, name);
     }
   }
   if (rows.empty()) refuse("{} has no rows.", name);
 
-  std::ranges::sort(rows, {}, &TraceRow::arrival);
+  std::ranges::sort(rows, {}, [](const TraceRow& row) { return std::pair(row.arrival.count(), row.line); });
   const Seconds start = rows.front().arrival;
   for (TraceRow& row : rows) row.arrival -= start;
   return rows;
