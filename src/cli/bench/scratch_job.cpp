@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "base/strings.h"
+#include "base/scratch_folder.h"
 #include "cli/bench/words.h"
 #include "cli/jobs.h"
 #include "cli/output.h"
@@ -21,12 +21,6 @@ constexpr int kWordsPerMessage = 48;
 constexpr Millis kPollInterval{20};
 constexpr Seconds kPatience{120};
 
-struct TemporaryFile {
-  Path path = std::filesystem::temp_directory_path() / (random_id("giveway-bench-") + ".jsonl");
-
-  ~TemporaryFile() { std::remove(path.c_str()); }
-};
-
 }  // namespace
 
 Upload upload_made_up_rows(const client::Server& server, Random& random) {
@@ -36,9 +30,10 @@ Upload upload_made_up_rows(const client::Server& server, Random& random) {
                                        message("assistant", random_words(kWordsPerMessage, random))});
     rows += to_text({{"messages", messages}}) + '\n';
   }
-  const TemporaryFile file;
-  File::create(file.path).append(rows);
-  return {server, file.path};
+  const ScratchFolder folder(std::filesystem::temp_directory_path());
+  const Path file = folder / "giveway-bench.jsonl";
+  File::create(file).append(rows);
+  return {server, file};
 }
 
 ScratchJob::ScratchJob(const client::Server& server, const Upload& rows, int max_slowdown_ppm,
