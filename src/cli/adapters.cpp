@@ -85,7 +85,8 @@ void push_adapter(const client::Server& server, const AdaptersOptions& options) 
       ++failures;
     }
   }
-  if (failures > 0) fail("{} of the {} servers did not take the adapter.", failures, options.replicas.size());
+  if (failures > 0)
+    fail("{} of the {} servers did not take the adapter. Push it to those again.", failures, options.replicas.size());
 }
 
 void delete_adapter(const client::Server& server, const AdaptersOptions& options) {
@@ -103,7 +104,7 @@ void export_adapter(const client::Server& server, const AdaptersOptions& options
     const Json config = server.get(source + "&file=" + kPeftConfig);
     std::error_code error;
     std::filesystem::create_directories(path, error);
-    if (error) refuse("Cannot create the folder {}: {}.", options.path, error.message());
+    if (error) refuse("Cannot create the folder {}: {}. Give another --output.", options.path, error.message());
     server.download(source, path / kPeftWeights);
     write_file(path / kPeftConfig, config.dump(2) + "\n");
   }

@@ -31,19 +31,21 @@ Memory memory_for(const model::Model& model) {
 engine::Options engine_options(const ServeOptions& flags, const model::Model& model, int threads, std::size_t memory) {
   const model::Config& config = model.config;
   if (flags.context > config.context)
-    refuse("--ctx-size is {}, and the model was trained for {} tokens.", flags.context, config.context);
+    refuse("--ctx-size is {}, and the model was trained for {} tokens. Lower it, or leave it out.", flags.context,
+           config.context);
   const ggml_type type = !flags.cache_type            ? model.kv_type
                          : flags.cache_type == "q8_0" ? GGML_TYPE_Q8_0
                                                       : GGML_TYPE_F16;
   if (config.head_dim % ggml_blck_size(type) != 0)
-    refuse("--cache-type q8_0 needs heads that are a multiple of 32, and these are {}.", config.head_dim);
+    refuse("--cache-type q8_0 needs heads that are a multiple of 32, and these are {}. Use f16.", config.head_dim);
   const auto page_bytes = static_cast<double>(model.kv_bytes(type) * kernels::kPageCells);
   const auto state_bytes =
       static_cast<double>(engine::states_for(flags.parallel) * model.state_floats() * sizeof(float));
   const double room =
       std::max(0.0, (flags.cache_mib ? *flags.cache_mib * kMiB : static_cast<double>(memory)) - state_bytes);
   const bool overlaps = std::ranges::all_of(model.devices, &device::Device::overlaps_lanes);
-  if (!overlaps && flags.train_threads > 0) refuse("The side lane (--train-threads) runs only on the CPU and on CUDA.");
+  if (!overlaps && flags.train_threads > 0)
+    refuse("The side lane (--train-threads) runs only on the CPU and on CUDA. Leave the flag out.");
   engine::Options options{.threads = threads,
                           .side_threads = flags.train_threads.value_or(overlaps ? threads / 2 : 0),
                           .context = flags.context > 0 ? flags.context : config.context,

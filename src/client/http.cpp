@@ -118,7 +118,7 @@ class Exchange {
     }
     const Path& path = std::get<Path>(part.value);
     if (!std::filesystem::is_regular_file(path) || curl_mime_filedata(field, path.c_str()) != CURLE_OK) {
-      refuse("{} is not a file that can be read.", path.string());
+      refuse("{} is not a file that can be read. Check its path.", path.string());
     }
   }
 

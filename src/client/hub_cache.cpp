@@ -20,7 +20,8 @@ bool is_plain_name(const std::string& name) {
 }
 
 Path child(const Path& folder, const std::string& name) {
-  if (!is_plain_name(name)) refuse("The hub sent '{}', which is no safe name for a file.", printable_line(name));
+  if (!is_plain_name(name))
+    refuse("The hub sent '{}', which is no safe name for a file. Check HF_ENDPOINT.", printable_line(name));
   return folder / name;
 }
 

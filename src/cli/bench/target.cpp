@@ -80,7 +80,8 @@ Timing Target::run(const Json& messages, int reply_tokens, const std::stop_token
     note_chunk(chunk, timing);
     return timing.pieces.empty() || !stop.stop_requested();
   });
-  if (timing.pieces.empty()) fail("The server at {} ended a stream with no token and no reason.", server_.url());
+  if (timing.pieces.empty())
+    fail("The server at {} ended a stream with no token and no reason. See its log.", server_.url());
   timing.first_token = timing.pieces.front();
   return timing;
 }

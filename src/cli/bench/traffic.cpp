@@ -59,7 +59,9 @@ Costs::Costs(const Target& target, const TurnShape& typical) {
     if (const auto gap = turn.ms_per_token()) decoding.push_back(*gap);
   }
   const auto gap = median(decoding);
-  if (!gap) refuse("{} ends its replies after one token, so decoding cannot be timed.", target.model());
+  if (!gap)
+    refuse("{} ends its replies after one token, so decoding cannot be timed. Name another with --model.",
+           target.model());
   per_prompt_token_ = Millis(median(reading).value_or(0));
   per_reply_token_ = Millis(*gap);
 }
