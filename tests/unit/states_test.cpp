@@ -7,7 +7,7 @@
 namespace giveway::infer {
 namespace {
 
-Tokens counting(int size, Token first = 0) {
+Tokens prompt_of(int size, Token first = 0) {
   Tokens tokens(size);
   std::iota(tokens.begin(), tokens.end(), first);
   return tokens;
@@ -22,34 +22,34 @@ struct StatesTest : testing::Test {
 };
 
 TEST_F(StatesTest, FindsTheLongestSnapshotOnTheWay) {
-  keep(counting(10));
-  keep(counting(30));
-  EXPECT_EQ(found(counting(29)), 10);
-  EXPECT_EQ(found(counting(40)), 30);
-  EXPECT_EQ(found(counting(40, 1)), 0);
-  EXPECT_EQ(states.find({{1, 1.0F}}, counting(40)).tokens, 0);
+  keep(prompt_of(10));
+  keep(prompt_of(30));
+  EXPECT_EQ(found(prompt_of(29)), 10);
+  EXPECT_EQ(found(prompt_of(40)), 30);
+  EXPECT_EQ(found(prompt_of(40, 1)), 0);
+  EXPECT_EQ(states.find({{1, 1.0F}}, prompt_of(40)).tokens, 0);
 }
 
 TEST_F(StatesTest, ShortRequestsDoNotEvictALongConversation) {
-  keep(counting(1000));
-  for (Token first = 1; first < 30; ++first) keep(counting(10, first));
-  EXPECT_EQ(found(counting(1200)), 1000);
+  keep(prompt_of(1000));
+  for (Token first = 1; first < 30; ++first) keep(prompt_of(10, first));
+  EXPECT_EQ(found(prompt_of(1200)), 1000);
 }
 
 TEST_F(StatesTest, AConversationKeepsItsStartAndItsEnd) {
-  for (int size = 100; size <= 1000; size += 100) keep(counting(size));
-  EXPECT_EQ(found(counting(150)), 100);
-  EXPECT_EQ(found(counting(950)), 900);
-  EXPECT_EQ(found(counting(1000)), 1000);
+  for (int size = 100; size <= 1000; size += 100) keep(prompt_of(size));
+  EXPECT_EQ(found(prompt_of(150)), 100);
+  EXPECT_EQ(found(prompt_of(950)), 900);
+  EXPECT_EQ(found(prompt_of(1000)), 1000);
 }
 
 TEST_F(StatesTest, AStateInUseIsNeverHandedOut) {
-  keep(counting(1));
-  const State held = states.find({}, counting(1)).state;
+  keep(prompt_of(1));
+  const State held = states.find({}, prompt_of(1)).state;
   for (Token first = 1; first < 10; ++first) {
     State state = states.take();
     EXPECT_NE(state, held);
-    states.keep({}, counting(100, first), std::move(state));
+    states.keep({}, prompt_of(100, first), std::move(state));
   }
 }
 
