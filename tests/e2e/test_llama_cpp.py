@@ -12,6 +12,7 @@ import servers
 import tiny
 import to_gguf
 from agents import CHAT_TOOL
+from test_text import cases_beside
 
 pytestmark = pytest.mark.skipif("GIVEWAY_TEST_PEERS" not in os.environ, reason="It compiles llama.cpp.")
 
@@ -45,9 +46,7 @@ def test_greedy_tokens_are_llama_servers(serve, tmp_path, name):
 @pytest.mark.parametrize("name", ["llama-bpe", "llama-spm", "qwen2", "qwen35"])
 def test_vocabularies(probe, published, name):
     path = published / f"ggml-vocab-{name}.gguf"
-    texts = path.with_suffix(".gguf.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
-    wanted = [list(map(int, line.split())) for line in path.with_suffix(".gguf.out").read_text().split("\n")]
-    assert len(texts) > 40
+    texts, wanted = cases_beside(path)
     for text, ours, theirs in zip(texts, probe("tokens", path, input=texts), wanted, strict=False):
         # Qwen's own tokenizers compose accents first, as we do. llama.cpp does not.
         assert (ours["tokens"] == theirs) == unicodedata.is_normalized("NFC", text), text

@@ -28,11 +28,18 @@ def test_tokens_from_both_kinds_of_file(serve, tiny_model, tiny_gguf, tiny_token
             assert server.post("/detokenize", tokens=tokens)["content"] == text
 
 
+def cases_beside(vocabulary):
+    """The texts that llama.cpp tests a vocabulary with, and the tokens of each."""
+    texts = vocabulary.with_suffix(".gguf.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    lines = vocabulary.with_suffix(".gguf.out").read_text().split("\n")[: len(texts)]
+    assert len(texts) > 40
+    return texts, [list(map(int, line.split())) for line in lines]
+
+
 @pytest.mark.parametrize("name", ["gpt-2", "llama-spm"])
 def test_public_vocabularies(probe, public_data, name):
     path = public_data / "tokenizer" / f"ggml-vocab-{name}.gguf"
-    texts = path.with_suffix(".gguf.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:46]
-    wanted = [list(map(int, line.split())) for line in path.with_suffix(".gguf.out").read_text().split("\n")[:46]]
+    texts, wanted = cases_beside(path)
     assert [each["tokens"] for each in probe("tokens", path, input=texts)] == wanted
 
 
