@@ -10,19 +10,16 @@ import pytest
 
 import tiny
 from harness import JOBS, refusal, wait_for
+from test_jobs import past_step
 
 JOB = {"rows": tiny.chat_rows(200), "epochs": 3}
-
-
-def past_step(step):
-    return lambda job: job["giveway"]["step"] > step
 
 
 def test_sigterm_drains_turns_and_saves_the_job(serve, tiny_model, tmp_path):
     server = serve(tiny_model, "--state-dir", tmp_path / "state")
     wanted = server.export(server.train(**JOB)["fine_tuned_model"])
     job = server.start_job(**JOB)
-    server.wait_job(job, past_step(5))
+    server.wait_job(job, past_step(6))
     step = server.post(f"{JOBS}/{job['id']}/pause")["giveway"]["step"]
     server.post(f"{JOBS}/{job['id']}/resume")
     with ThreadPoolExecutor() as pool:
@@ -53,7 +50,7 @@ def test_a_damaged_checkpoint_falls_back(serve, tiny_model, tmp_path, damage):
     server = serve(tiny_model, "--state-dir", tmp_path / "state")
     wanted = server.export(server.train(**JOB)["fine_tuned_model"])
     job = server.start_job(**JOB)
-    server.wait_job(job, past_step(52))
+    server.wait_job(job, past_step(53))
     server.stop()
     newest, previous = sorted((tmp_path / "state").glob("*/resume/*"))
     content = bytearray(newest.read_bytes())
