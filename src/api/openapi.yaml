@@ -1,0 +1,2487 @@
+openapi: 3.1.0
+info:
+  title: Giveway
+  version: "0"
+  summary: A local LLM server where long work gives way.
+  description: >-
+    In a request, a null counts as an absent field, and unknown fields are ignored. Replies may gain fields.
+    A `_ppm` is in millionths. `created`, `created_at`, `finished_at` and `estimated_finish` are Unix seconds.
+    The key is needed only if the server runs with `--api-key`.
+  license: {name: MIT, identifier: MIT}
+security: [{}, {bearer: []}, {apiKey: []}]
+tags:
+  - {name: Turns, description: "Replies, in four dialects."}
+  - {name: Models, description: The names that `model` takes.}
+  - {name: Files, description: "Rows to train on, and jobs' results."}
+  - {name: Jobs, description: Fine-tuning beside serving.}
+  - {name: Adapters, description: "LoRA adapters, and the stable names that point to them."}
+  - {name: Learning, description: "Stored turns, feedback and evaluation."}
+  - {name: Server, description: Health and figures.}
+  - {name: llama-server, description: Routes for llama-server's clients.}
+  - name: Train
+    description: >-
+      Jobs, one at a time, for the client of CambrianTech's llama.cpp fork. These routes' own refusals are all 400.
+
+paths:
+  /v1/chat/completions:
+    post:
+      tags: [Turns]
+      operationId: createChatCompletion
+      summary: Reply to a conversation
+      parameters: [{$ref: "#/components/parameters/Priority"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ChatRequest"}
+            example: {messages: [{role: user, content: Hello}], max_tokens: 4, store: true}
+      responses:
+        "200":
+          description: The reply.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ChatCompletion"}}
+            text/event-stream: {schema: {description: "With `stream`: `chat.completion.chunk` objects, then `[DONE]`."}}
+          links:
+            get: {operationId: getStoredTurn, parameters: {id: "$response.body#/id"}}
+            messages: {operationId: listStoredMessages, parameters: {id: "$response.body#/id"}}
+            update: {operationId: updateStoredTurn, parameters: {id: "$response.body#/id"}}
+            delete: {operationId: deleteStoredTurn, parameters: {id: "$response.body#/id"}}
+            feedback: {operationId: giveFeedback, requestBody: {id: "$response.body#/id", rating: good}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    get:
+      tags: [Learning]
+      operationId: listStoredTurns
+      summary: List the stored turns of every dialect
+      parameters:
+        - {$ref: "#/components/parameters/After"}
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/OldestFirst"}
+        - {name: model, in: query, description: "As it was asked for, or an adapter's id.", schema: {type: string}}
+        - {name: conversation, in: query, schema: {type: string}}
+        - name: metadata
+          in: query
+          description: Only turns that have each `metadata[KEY]=VALUE`.
+          style: deepObject
+          explode: true
+          schema: {type: object, additionalProperties: {type: string}}
+      responses:
+        "200":
+          description: A page of turns.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Page"}]
+                properties: {data: {items: {$ref: "#/components/schemas/StoredTurn"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/chat/completions/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      tags: [Learning]
+      operationId: getStoredTurn
+      summary: Show a stored turn
+      responses:
+        "200": {$ref: "#/components/responses/StoredTurn"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    post:
+      tags: [Learning]
+      operationId: updateStoredTurn
+      summary: Replace a stored turn's metadata
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [metadata]
+              properties:
+                metadata: {type: [object, "null"], description: "At most 64 KiB. Here, a null empties it."}
+            example: {metadata: {topic: lighthouse}}
+      responses:
+        "200": {$ref: "#/components/responses/StoredTurn"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    delete:
+      tags: [Learning]
+      operationId: deleteStoredTurn
+      summary: Delete a stored turn
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/chat/completions/{id}/messages:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      tags: [Learning]
+      operationId: listStoredMessages
+      summary: List the messages that a stored turn answered
+      parameters:
+        - {$ref: "#/components/parameters/After"}
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/OldestFirst"}
+      responses:
+        "200":
+          description: A page of messages.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Page"}]
+                properties:
+                  data:
+                    items:
+                      allOf: [{$ref: "#/components/schemas/StoredMessage"}]
+                      required: [id]
+                      properties: {id: {type: string}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/completions:
+    post:
+      tags: [Turns]
+      operationId: createCompletion
+      summary: Continue a text, with no template
+      parameters: [{$ref: "#/components/parameters/Priority"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CompletionRequest"}
+            example: {prompt: The lighthouse, max_tokens: 4}
+      responses:
+        "200":
+          description: The continuation.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Completion"}}
+            text/event-stream: {schema: {description: "With `stream`: `text_completion` objects, then `[DONE]`."}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/responses:
+    post:
+      tags: [Turns]
+      operationId: createResponse
+      summary: Reply to a list of items
+      parameters: [{$ref: "#/components/parameters/Priority"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ResponseRequest"}
+            example: {input: Hello, max_output_tokens: 4}
+      responses:
+        "200":
+          description: The reply.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Response"}}
+            text/event-stream:
+              schema: {description: "With `stream`: `response.*` events. The last has the whole response."}
+          links:
+            get: {operationId: getResponse, parameters: {id: "$response.body#/id"}}
+            delete: {operationId: deleteResponse, parameters: {id: "$response.body#/id"}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/responses/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      tags: [Turns]
+      operationId: getResponse
+      summary: Show a response from the latest 64 MiB, which are kept in memory
+      responses:
+        "200":
+          description: The response.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Response"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    delete:
+      tags: [Turns]
+      operationId: deleteResponse
+      summary: Forget a response, and delete its stored turn
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/messages:
+    post:
+      tags: [Turns]
+      operationId: createMessage
+      summary: Reply to a conversation, for Anthropic's clients
+      parameters: [{$ref: "#/components/parameters/Priority"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/MessagesRequest"}
+            example: {messages: [{role: user, content: Hello}], max_tokens: 4}
+      responses:
+        "200":
+          description: The reply.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/MessagesReply"}}
+            text/event-stream: {schema: {description: "With `stream`: events from `message_start` to `message_stop`."}}
+        4XX: {$ref: "#/components/responses/MessagesError"}
+        5XX: {$ref: "#/components/responses/MessagesError"}
+  /v1/messages/count_tokens:
+    post:
+      tags: [Turns]
+      operationId: countTokens
+      summary: Count the tokens of a conversation's prompt
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{$ref: "#/components/schemas/MessagesConversation"}]
+              properties: {model: {$ref: "#/components/schemas/ModelName"}}
+            example: {messages: [{role: user, content: Hello}]}
+      responses:
+        "200":
+          description: The count.
+          content:
+            application/json:
+              schema: {type: object, required: [input_tokens], properties: {input_tokens: {type: integer}}}
+        4XX: {$ref: "#/components/responses/MessagesError"}
+        5XX: {$ref: "#/components/responses/MessagesError"}
+
+  /v1/models:
+    get:
+      tags: [Models]
+      operationId: listModels
+      summary: List the base, its aliases, the adapters and the stable names
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/List"}]
+                properties: {data: {items: {$ref: "#/components/schemas/Model"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/models/{name}:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      tags: [Models]
+      operationId: getModel
+      summary: Show the model that answers to a name
+      responses:
+        "200":
+          description: The base or an adapter, under its own id.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Model"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    delete:
+      tags: [Models]
+      operationId: deleteModel
+      summary: Delete an adapter or a stable name
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+
+  /v1/files:
+    post:
+      tags: [Files]
+      operationId: uploadFile
+      summary: Upload a file of rows
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              required: [file, purpose]
+              properties:
+                file: {type: string, format: binary, description: "JSONL, a JSON array, CSV or TSV, of up to 4 GiB."}
+                purpose: {type: string, enum: [fine-tune, user_data, evals]}
+            example: {file: '{"prompt": "Who keeps the lighthouse?", "completion": "Pebble."}', purpose: fine-tune}
+      responses:
+        "200": {$ref: "#/components/responses/NewFile"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    get:
+      tags: [Files]
+      operationId: listFiles
+      summary: List the files
+      parameters:
+        - {$ref: "#/components/parameters/After"}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 10000}}
+        - {$ref: "#/components/parameters/NewestFirst"}
+        - {name: purpose, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: A page of files.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Page"}]
+                properties: {data: {items: {$ref: "#/components/schemas/File"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/files/from_conversations:
+    post:
+      tags: [Learning]
+      operationId: makeFileFromConversations
+      summary: Make a training file from the turns that have feedback
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                method: {type: string, enum: [supervised, dpo], default: supervised}
+                metadata: {type: object, description: Only turns that have all of these. At most 64 KiB.}
+                hold_out: {type: boolean, default: true, description: Whether held-out rows go to a second file.}
+            example: {method: supervised}
+      responses:
+        "200": {$ref: "#/components/responses/NewFile"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/files/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      tags: [Files]
+      operationId: getFile
+      summary: Show a file's object
+      responses:
+        "200":
+          description: The file's object.
+          content: {application/json: {schema: {$ref: "#/components/schemas/File"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    delete:
+      tags: [Files]
+      operationId: deleteFile
+      summary: Delete a file that no unfinished job needs
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/files/{id}/content:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      tags: [Files]
+      operationId: downloadFile
+      summary: Download a file
+      responses:
+        "200":
+          description: Its bytes.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+
+  /v1/fine_tuning/jobs:
+    post:
+      tags: [Jobs]
+      operationId: createJob
+      summary: Queue a job, or report on what it would do
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/JobRequest"}
+            example: {training_file: file-4fj24guw8l4r19kl8lxk6j1t, hyperparameters: {n_epochs: 1}}
+      responses:
+        "200":
+          description: The job, or with `dry_run` the report.
+          content:
+            application/json:
+              schema: {oneOf: [{$ref: "#/components/schemas/Job"}, {$ref: "#/components/schemas/Report"}]}
+          links:
+            get: {operationId: getJob, parameters: {id: "$response.body#/id"}}
+            pace: {operationId: paceJob, parameters: {id: "$response.body#/id"}}
+            pause: {operationId: pauseJob, parameters: {id: "$response.body#/id"}}
+            resume: {operationId: resumeJob, parameters: {id: "$response.body#/id"}}
+            cancel: {operationId: cancelJob, parameters: {id: "$response.body#/id"}}
+            events: {operationId: listJobEvents, parameters: {id: "$response.body#/id"}}
+            checkpoints: {operationId: listJobCheckpoints, parameters: {id: "$response.body#/id"}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    get:
+      tags: [Jobs]
+      operationId: listJobs
+      summary: List the jobs, newest first
+      parameters: [{$ref: "#/components/parameters/After"}, {$ref: "#/components/parameters/Limit"}]
+      responses:
+        "200":
+          description: A page of jobs.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Page"}]
+                properties: {data: {items: {$ref: "#/components/schemas/Job"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/fine_tuning/jobs/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      tags: [Jobs]
+      operationId: getJob
+      summary: Show a job
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    post:
+      tags: [Jobs]
+      operationId: paceJob
+      summary: Change an unfinished job's pacing
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{$ref: "#/components/schemas/Pacing"}]
+              anyOf: [{required: [max_slowdown_ppm]}, {required: [share_ppm]}]
+            example: {max_slowdown_ppm: 250000}
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/fine_tuning/jobs/{id}/pause:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      tags: [Jobs]
+      operationId: pauseJob
+      summary: Pause a job
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/fine_tuning/jobs/{id}/resume:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      tags: [Jobs]
+      operationId: resumeJob
+      summary: Resume a paused job, or try a failed one again from its last save
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/fine_tuning/jobs/{id}/cancel:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      tags: [Jobs]
+      operationId: cancelJob
+      summary: Cancel a job
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/fine_tuning/jobs/{id}/events:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      tags: [Jobs]
+      operationId: listJobEvents
+      summary: List a job's events, newest first
+      parameters: [{$ref: "#/components/parameters/After"}, {$ref: "#/components/parameters/Limit"}]
+      responses:
+        "200":
+          description: A page of events.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Page"}]
+                properties: {data: {items: {$ref: "#/components/schemas/JobEvent"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/fine_tuning/jobs/{id}/checkpoints:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      tags: [Jobs]
+      operationId: listJobCheckpoints
+      summary: List a job's checkpoints, one for each epoch, newest first
+      parameters: [{$ref: "#/components/parameters/After"}, {$ref: "#/components/parameters/Limit"}]
+      responses:
+        "200":
+          description: A page of checkpoints.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Page"}]
+                properties: {data: {items: {$ref: "#/components/schemas/Checkpoint"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+
+  /v1/adapters:
+    get:
+      tags: [Adapters]
+      operationId: listAdapters
+      summary: List the adapters and the stable names
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/List"}]
+                required: [stable_names]
+                properties:
+                  data: {items: {$ref: "#/components/schemas/Adapter"}}
+                  stable_names: {type: array, items: {$ref: "#/components/schemas/StableName"}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    post:
+      tags: [Adapters]
+      operationId: uploadAdapter
+      summary: Upload an adapter, under a name that is free
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              required: [name, file]
+              properties:
+                name: {$ref: "#/components/schemas/NewName"}
+                file: {type: string, format: binary, description: "GGUF, or PEFT's safetensors."}
+                config: {type: string, format: binary, description: "adapter_config.json, which safetensors need."}
+            example: {name: lighthouse, file: (the bytes of lighthouse.gguf)}
+      responses:
+        "200":
+          description: The adapter.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Adapter"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/adapters/{name}:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      tags: [Adapters]
+      operationId: getAdapter
+      summary: Show an adapter or a stable name
+      responses:
+        "200":
+          description: Whichever has that name.
+          content:
+            application/json:
+              schema: {oneOf: [{$ref: "#/components/schemas/Adapter"}, {$ref: "#/components/schemas/StableName"}]}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    delete:
+      tags: [Adapters]
+      operationId: deleteAdapter
+      summary: Delete an adapter that no stable name points to, or a stable name alone
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/adapters/{name}/export:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      tags: [Adapters]
+      operationId: exportAdapter
+      summary: Download an adapter
+      parameters:
+        - {name: format, in: query, schema: {type: string, enum: [gguf, peft], default: gguf}}
+        - name: file
+          in: query
+          description: Which of PEFT's two files.
+          schema:
+            type: string
+            enum: [adapter_model.safetensors, adapter_config.json]
+            default: adapter_model.safetensors
+      responses:
+        "200":
+          description: The weights, or PEFT's configuration.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [peft_type, task_type, base_model_name_or_path, r, lora_alpha, lora_dropout, bias,
+                  target_modules, layers_to_transform]
+                properties:
+                  peft_type: {const: LORA}
+                  task_type: {const: CAUSAL_LM}
+                  base_model_name_or_path: {type: string}
+                  r: {type: integer}
+                  lora_alpha: {type: number}
+                  lora_dropout: {type: number}
+                  bias: {const: none}
+                  target_modules: {$ref: "#/components/schemas/Targets"}
+                  layers_to_transform: {type: array, items: {type: integer}}
+                  exclude_modules: {type: string}
+            application/octet-stream: {schema: {type: string, format: binary}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/adapters/{name}/promote:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      tags: [Adapters]
+      operationId: promoteAdapter
+      summary: Point a stable name, new or old, to this adapter, with no gate
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [to], properties: {to: {$ref: "#/components/schemas/NewName"}}}
+            example: {to: mine}
+      responses:
+        "200": {$ref: "#/components/responses/StableName"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/adapters/{name}/rollback:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      tags: [Adapters]
+      operationId: rollBackStableName
+      summary: Move a stable name one step back in its history
+      responses:
+        "200": {$ref: "#/components/responses/StableName"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+
+  /v1/chat/conversations:
+    get:
+      tags: [Learning]
+      operationId: listConversations
+      summary: List the stored conversations
+      parameters:
+        - {$ref: "#/components/parameters/After"}
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/NewestFirst"}
+      responses:
+        "200":
+          description: A page of conversations.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Page"}]
+                properties: {data: {items: {$ref: "#/components/schemas/Conversation"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/chat/conversations/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      tags: [Learning]
+      operationId: getConversation
+      summary: Show a conversation
+      responses:
+        "200":
+          description: The conversation.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Conversation"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    delete:
+      tags: [Learning]
+      operationId: deleteConversation
+      summary: Delete a conversation and all its turns
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/feedback:
+    post:
+      tags: [Learning]
+      operationId: giveFeedback
+      summary: Rate or correct a reply, in place of any earlier feedback
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/FeedbackRequest"}
+            example:
+              messages: [{role: user, content: "Who keeps the lighthouse?"}, {role: assistant, content: Nobody.}]
+              correction: Pebble.
+      responses:
+        "200":
+          description: The feedback, as it was stored.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Feedback"}]
+                required: [id, object, conversation, held_out]
+                properties:
+                  id: {type: string, description: The turn's.}
+                  object: {const: feedback}
+                  conversation: {type: string}
+                  held_out: {type: boolean}
+          links:
+            turn: {operationId: getStoredTurn, parameters: {id: "$response.body#/id"}}
+            conversation: {operationId: getConversation, parameters: {id: "$response.body#/conversation"}}
+            delete: {operationId: deleteConversation, parameters: {id: "$response.body#/conversation"}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/evaluations:
+    post:
+      tags: [Learning]
+      operationId: evaluate
+      summary: Score models on a file, under the slowdown bound
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [file, models]
+              properties:
+                file: {type: string, description: A file's id.}
+                models: {type: array, minItems: 1, maxItems: 16, items: {$ref: "#/components/schemas/ModelName"}}
+            example: {file: file-4fj24guw8l4r19kl8lxk6j1t, models: [""]}
+      responses:
+        "200":
+          description: The scores.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Evaluation"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+
+  /health:
+    get:
+      tags: [Server]
+      operationId: getHealth
+      summary: Check that the server is up
+      security: []
+      responses:
+        "200":
+          description: It is.
+          content: {application/json: {schema: {type: object, required: [status], properties: {status: {const: ok}}}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/status:
+    get:
+      tags: [Server]
+      operationId: getStatus
+      summary: Show the turns in progress, the cache, the slices and the running job
+      responses:
+        "200":
+          description: The state now, and totals since the start.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /v1/timeline:
+    get:
+      tags: [Server]
+      operationId: getTimeline
+      summary: Show what held the device in the last minute
+      parameters:
+        - {name: since_ms, in: query, description: Only spans that end later., schema: {type: number, minimum: 0}}
+      responses:
+        "200":
+          description: The spans, and the moments at which a read gave way.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Timeline"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      tags: [Server]
+      operationId: getMetrics
+      summary: Give the figures to Prometheus
+      responses:
+        "200":
+          description: Prometheus's text format. Names start with `vllm:` or `giveway:`.
+          content: {text/plain: {schema: {type: string}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /server_info:
+    get:
+      tags: [Server]
+      operationId: getServerInfo
+      summary: Describe this replica to sglang-router
+      responses:
+        "200": {$ref: "#/components/responses/Replica"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /model_info:
+    get:
+      tags: [Server]
+      operationId: getModelInfo
+      summary: Describe this replica's model to sglang-router
+      responses:
+        "200": {$ref: "#/components/responses/Replica"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /openapi.json:
+    get:
+      tags: [Server]
+      operationId: getOpenApi
+      summary: Give this document
+      responses:
+        "200": {description: This document., content: {application/json: {schema: {type: object}}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+
+  /tokenize:
+    post:
+      tags: [llama-server]
+      operationId: tokenize
+      summary: Turn a text into tokens
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [content]
+              properties:
+                content: {type: string, description: At most 16 MiB.}
+                add_special: {type: boolean, default: false, description: "Adds the BOS, if the model uses one."}
+                parse_special: {type: boolean, default: true, description: Whether the text may spell control tokens.}
+                with_pieces: {type: boolean, default: false}
+            example: {content: Hello, with_pieces: true}
+      responses:
+        "200":
+          description: Ids, or with `with_pieces` objects.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tokens]
+                properties:
+                  tokens:
+                    type: array
+                    items:
+                      type: [integer, object]
+                      required: [id, piece]
+                      properties:
+                        id: {type: integer}
+                        piece: {type: [string, array], items: {type: integer}, description: Bytes if it is not UTF-8.}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /detokenize:
+    post:
+      tags: [llama-server]
+      operationId: detokenize
+      summary: Turn tokens into a text
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [tokens], properties: {tokens: {$ref: "#/components/schemas/Tokens"}}}
+            example: {tokens: [40, 41]}
+      responses:
+        "200":
+          description: The text.
+          content:
+            application/json: {schema: {type: object, required: [content], properties: {content: {type: string}}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /apply-template:
+    post:
+      tags: [llama-server]
+      operationId: applyTemplate
+      summary: Render a conversation as the model would see it
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{$ref: "#/components/schemas/ChatConversation"}]
+              required: [messages]
+              properties: {add_generation_prompt: {type: boolean, default: true}}
+            example: {messages: [{role: user, content: Hello}]}
+      responses:
+        "200":
+          description: The prompt.
+          content:
+            application/json: {schema: {type: object, required: [prompt], properties: {prompt: {type: string}}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /props:
+    get:
+      tags: [llama-server]
+      operationId: getProps
+      summary: Show the model's template, context and usual sampling
+      responses:
+        "200":
+          description: The properties.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Props"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /lora-adapters:
+    get:
+      tags: [llama-server]
+      operationId: listLoraSlots
+      summary: List the numbered adapters, with the scales at which they apply to the base's turns
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [id, path, scale]
+                  properties: {id: {type: integer}, path: {type: string}, scale: {type: number}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    post:
+      tags: [llama-server]
+      operationId: setLoraScales
+      summary: Set the numbered adapters' scales
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/LoraScales"}
+            example: []
+      responses:
+        "200":
+          description: They are set.
+          content:
+            application/json: {schema: {type: object, required: [success], properties: {success: {const: true}}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /lora-adapters/load:
+    post:
+      tags: [llama-server]
+      operationId: loadLoraSlot
+      summary: Load an adapter from --train-dir, at scale 0
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [name], properties: {name: {$ref: "#/components/schemas/GgufName"}}}
+            example: {name: lighthouse.gguf}
+      responses:
+        "200":
+          description: Its number, which is never used again.
+          content: {application/json: {schema: {type: object, required: [id], properties: {id: {type: integer}}}}}
+          links:
+            unload: {operationId: unloadLoraSlot, requestBody: {id: "$response.body#/id"}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /lora-adapters/unload:
+    post:
+      tags: [llama-server]
+      operationId: unloadLoraSlot
+      summary: Unload a numbered adapter
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [id], properties: {id: {type: integer, format: int32, minimum: 0}}}
+            example: {id: 0}
+      responses:
+        "200":
+          description: It is unloaded.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [success, retired, id]
+                properties:
+                  success: {const: true}
+                  retired: {type: boolean, description: Whether a turn still holds it.}
+                  id: {type: integer}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+
+  /train:
+    post:
+      tags: [Train]
+      operationId: startTraining
+      summary: Check the examples and start a job, if no other is under way
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TrainRequest"}
+            example: {out: lighthouse.gguf, examples: [{prompt: "Who keeps the lighthouse?", completion: Pebble.}]}
+      responses:
+        "200":
+          description: It has started.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ok, status]
+                properties:
+                  ok: {const: true}
+                  status: {$ref: "#/components/schemas/TrainStatus"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+    get:
+      tags: [Train]
+      operationId: getTraining
+      summary: Show the newest job that /train started
+      responses:
+        "200":
+          description: Its state, or `idle`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TrainStatus"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /train/measure:
+    post:
+      tags: [Train]
+      operationId: measureExamples
+      summary: Give each example's lengths, and start nothing
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {allOf: [{$ref: "#/components/schemas/TrainExamples"}], required: [examples]}
+            example: {examples: [{prompt: "Who keeps the lighthouse?", completion: Pebble.}]}
+      responses:
+        "200":
+          description: The lengths.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Measurement"}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /train/pause:
+    post:
+      tags: [Train]
+      operationId: pauseTraining
+      summary: Pause the job
+      requestBody: {$ref: "#/components/requestBodies/TrainOut"}
+      responses:
+        "200": {$ref: "#/components/responses/TrainPaused"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /train/resume:
+    post:
+      tags: [Train]
+      operationId: resumeTraining
+      summary: Resume the job
+      requestBody: {$ref: "#/components/requestBodies/TrainOut"}
+      responses:
+        "200": {$ref: "#/components/responses/TrainPaused"}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+  /train/cancel:
+    post:
+      tags: [Train]
+      operationId: cancelTraining
+      summary: Cancel the job
+      responses:
+        "200":
+          description: It is cancelled.
+          content: {application/json: {schema: {type: object, required: [ok], properties: {ok: {const: true}}}}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    apiKey: {type: apiKey, in: header, name: x-api-key}
+
+  parameters:
+    Id: {name: id, in: path, required: true, schema: {type: string, minLength: 1}}
+    Name: {name: name, in: path, required: true, schema: {type: string, minLength: 1}}
+    After: {name: after, in: query, description: The `last_id` of the page before., schema: {type: string}}
+    Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 20}}
+    OldestFirst: {name: order, in: query, schema: {type: string, enum: [asc, desc], default: asc}}
+    NewestFirst: {name: order, in: query, schema: {type: string, enum: [asc, desc], default: desc}}
+    Priority:
+      name: X-Priority
+      in: header
+      description: For a body that has no `priority`.
+      schema: {type: integer, format: int32, default: 0}
+
+  requestBodies:
+    TrainOut:
+      required: true
+      content:
+        application/json:
+          schema: {type: object, required: [out], properties: {out: {type: string, description: The running job's.}}}
+          example: {out: lighthouse.gguf}
+
+  responses:
+    Error:
+      description: >-
+        400 for bad input, 401 for the key, 403 for the host or origin, 404 for an unknown name, 413 or 431 for size,
+        429 while busy, 500 for the server's own failure, and 503 while it stops.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error:
+                type: object
+                required: [message, type, param, code]
+                properties:
+                  message: {type: string}
+                  type:
+                    type: string
+                    enum:
+                      [invalid_request_error, authentication_error, permission_error, rate_limit_error, server_error]
+                  param: {type: [string, "null"], description: The path of the field at fault.}
+                  code: {type: [string, "null"], description: Such as `context_length_exceeded` or `model_not_found`.}
+    MessagesError:
+      description: The statuses of the other routes, in the form that Anthropic's clients read.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [type, error]
+            properties:
+              type: {const: error}
+              error:
+                type: object
+                required: [message, type]
+                properties:
+                  message: {type: string}
+                  type:
+                    type: string
+                    enum: [invalid_request_error, authentication_error, permission_error, not_found_error,
+                      request_too_large, rate_limit_error, api_error]
+    Deleted:
+      description: It is gone.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [id, object, deleted]
+            properties:
+              id: {type: string}
+              object:
+                type: string
+                enum: [file, adapter, model, response, chat.completion.deleted, chat.conversation.deleted]
+              deleted: {const: true}
+    NewFile:
+      description: The new file's object.
+      content: {application/json: {schema: {$ref: "#/components/schemas/File"}}}
+      links:
+        get: {operationId: getFile, parameters: {id: "$response.body#/id"}}
+        download: {operationId: downloadFile, parameters: {id: "$response.body#/id"}}
+        delete: {operationId: deleteFile, parameters: {id: "$response.body#/id"}}
+        train: {operationId: createJob, requestBody: {training_file: "$response.body#/id"}}
+        evaluate: {operationId: evaluate, requestBody: {file: "$response.body#/id", models: [""]}}
+    Job:
+      description: The job.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+    StableName:
+      description: The stable name, after the move.
+      content: {application/json: {schema: {$ref: "#/components/schemas/StableName"}}}
+    StoredTurn:
+      description: The turn.
+      content: {application/json: {schema: {$ref: "#/components/schemas/StoredTurn"}}}
+    Replica:
+      description: The base's name, and the server's version.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [served_model_name, version, is_generation]
+            properties: {served_model_name: {type: string}, version: {type: string}, is_generation: {const: true}}
+    TrainPaused:
+      description: Whether it is paused now.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [ok, pause_requested, paused]
+            properties: {ok: {const: true}, pause_requested: {type: boolean}, paused: {type: boolean}}
+
+  schemas:
+    # Lists
+
+    List:
+      type: object
+      required: [object, data, has_more]
+      properties: {object: {const: list}, data: {type: array}, has_more: {type: boolean}}
+    Page:
+      allOf: [{$ref: "#/components/schemas/List"}]
+      required: [first_id, last_id]
+      properties: {first_id: {type: [string, "null"]}, last_id: {type: [string, "null"]}}
+
+    # What the dialects share
+
+    ModelName:
+      type: string
+      description: The base, an alias, an adapter or a stable name. An empty or absent name is the base.
+    TurnFields:
+      description: Sampling that is left out is the model's own, which /props shows.
+      type: object
+      properties:
+        model: {$ref: "#/components/schemas/ModelName"}
+        stream: {type: boolean, default: false}
+        store:
+          type: boolean
+          description: True keeps the turn on disk. On /v1/responses, false also keeps it out of memory.
+        metadata: {type: object, description: Kept with a stored turn. At most 64 KiB.}
+        priority: {type: integer, format: int32, default: 0, description: Lower goes first.}
+        max_tokens: {$ref: "#/components/schemas/MaxTokens"}
+        max_completion_tokens: {$ref: "#/components/schemas/MaxTokens"}
+        max_output_tokens: {$ref: "#/components/schemas/MaxTokens"}
+        stop: {$ref: "#/components/schemas/Stops"}
+        stop_sequences: {$ref: "#/components/schemas/Stops"}
+        ignore_eos: {type: boolean, default: false}
+        temperature: {type: number, minimum: 0, maximum: 100}
+        top_k: {type: integer, format: int32, minimum: -1, description: 0 and -1 turn it off.}
+        top_p: {type: number, minimum: 0, maximum: 1}
+        min_p: {type: number, minimum: 0, maximum: 1}
+        presence_penalty: {type: number, minimum: -2, maximum: 2, default: 0}
+        frequency_penalty: {type: number, minimum: -2, maximum: 2, default: 0}
+        repeat_penalty: {type: number, minimum: 0.01, maximum: 100}
+        repetition_penalty: {type: number, minimum: 0.01, maximum: 100, description: Read without `repeat_penalty`.}
+        logit_bias:
+          type: object
+          description: By token id. -100 bans the token.
+          propertyNames: {pattern: "^[0-9]+$"}
+          additionalProperties: {type: number, minimum: -100, maximum: 100}
+        seed: {type: integer, format: int64, default: -1, description: With -1 it is random.}
+        cache_prompt: {type: boolean, default: true}
+        lora: {$ref: "#/components/schemas/LoraScales"}
+    MaxTokens:
+      type: integer
+      format: int32
+      minimum: -1
+      description: >-
+        With -1 the reply may fill the context. That is the default, but for 16 on /v1/completions.
+        `max_output_tokens` overrides `max_completion_tokens`, which overrides `max_tokens`.
+    Stops:
+      description: Each is at most 4 KiB. `stop_sequences` overrides `stop`.
+      type: [string, array]
+      maxLength: 4096
+      maxItems: 64
+      items: {type: string, maxLength: 4096}
+    LoraScales:
+      type: array
+      description: For the adapters of /lora-adapters. Those that are left out get 0.
+      items:
+        type: object
+        required: [id]
+        properties:
+          id: {type: integer, format: int32, minimum: 0}
+          scale: {type: number, minimum: -100, maximum: 100, default: 0}
+    Tokens: {type: array, items: {type: integer, minimum: 0}, description: Ids within the model's vocabulary.}
+    Role: {type: string, enum: [system, developer, user, assistant, tool], description: "`developer` is `system`."}
+    Text:
+      description: A string, or parts that are joined by line breaks.
+      type: [string, array]
+      items: {$ref: "#/components/schemas/TextPart"}
+    TextPart:
+      anyOf:
+        - type: object
+          required: [text]
+          properties: {type: {type: string, pattern: "^(.*_)?text$", default: text}, text: {type: string}}
+        - {type: object, required: [type, refusal], properties: {type: {const: refusal}, refusal: {type: string}}}
+    TemplateVariables: {type: object, description: "More variables for the chat template, such as `enable_thinking`."}
+    Effort: {type: string, description: "Passed to the template. `none` and `minimal` turn thinking off."}
+    ToolName:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, pattern: '^[^"\\<>\[\]{}\n]+$'}
+        namespace: {type: string, description: The model sees it before the name and a dot.}
+    Function:
+      allOf: [{$ref: "#/components/schemas/ToolName"}]
+      properties:
+        description: {type: string}
+        parameters: {type: object, description: A JSON schema.}
+        strict: {type: boolean, default: false, description: "If any tool is strict, a grammar enforces every call."}
+    CustomTool:
+      description: A tool that takes free text.
+      allOf: [{$ref: "#/components/schemas/ToolName"}]
+      properties:
+        description: {type: string}
+        format:
+          description: A grammar, which is shown to the model and not enforced.
+          type: object
+          properties:
+            definition: {type: string}
+            grammar: {type: object, properties: {definition: {type: string}}}
+    FunctionCall:
+      allOf: [{$ref: "#/components/schemas/ToolName"}]
+      properties: {arguments: {description: "JSON, or its text."}}
+    ToolChoiceFields:
+      type: object
+      properties:
+        parallel_tool_calls: {type: boolean, default: true}
+        tool_choice:
+          default: auto
+          anyOf:
+            - {$ref: "#/components/schemas/ToolMode"}
+            - {$ref: "#/components/schemas/ChosenTool"}
+            - allOf: [{$ref: "#/components/schemas/AllowedTools"}]
+              required: [type]
+              properties: {type: {const: allowed_tools}, allowed_tools: {$ref: "#/components/schemas/AllowedTools"}}
+    ToolMode: {type: string, enum: [none, auto, required], default: auto}
+    ChosenTool:
+      description: The name is beside `type`, or under the key that `type` spells.
+      type: object
+      required: [type]
+      properties:
+        type: {type: string, enum: [function, custom]}
+        name: {type: string}
+        namespace: {type: string}
+        function: {$ref: "#/components/schemas/ToolName"}
+        custom: {$ref: "#/components/schemas/ToolName"}
+    AllowedTools:
+      type: object
+      properties:
+        mode: {$ref: "#/components/schemas/ToolMode"}
+        tools:
+          type: array
+          description: Entries that name no tool are passed over.
+          items:
+            anyOf:
+              - {$ref: "#/components/schemas/ChosenTool"}
+              - {type: object, required: [type], properties: {type: {type: string}}}
+    Format:
+      description: The type `json_schema` needs a `schema`, beside `type` or under the key that `type` spells.
+      type: object
+      properties:
+        type: {type: string, enum: [text, json_object, json_schema], default: text}
+        schema: {type: object}
+        json_schema: {type: object, required: [schema], properties: {schema: {type: object}}}
+        json_object: {type: object, properties: {schema: {type: object}}}
+    ChoiceFields:
+      description: What the two completions routes share.
+      allOf: [{$ref: "#/components/schemas/TurnFields"}]
+      properties:
+        "n": {type: integer, minimum: 1, maximum: 128, default: 1, description: Choice `i` has the seed plus `i`.}
+        stream_options: {type: object, properties: {include_usage: {type: boolean, default: false}}}
+        response_format: {$ref: "#/components/schemas/Format"}
+        json_schema: {type: object, description: Overrides `response_format`.}
+        grammar: {type: string, description: GBNF. It cannot go with a schema.}
+    TurnFigures:
+      type: object
+      required: [timings, giveway]
+      properties:
+        timings:
+          type: object
+          required: [cache_n, prompt_n, prompt_ms, prompt_per_token_ms, prompt_per_second, predicted_n, predicted_ms,
+            predicted_per_token_ms, predicted_per_second]
+          properties:
+            cache_n: {type: integer}
+            prompt_n: {type: integer, description: Leaves out cached tokens.}
+            prompt_ms: {type: number}
+            prompt_per_token_ms: {type: [number, "null"]}
+            prompt_per_second: {type: [number, "null"]}
+            predicted_n: {type: integer}
+            predicted_ms: {type: number}
+            predicted_per_token_ms: {type: [number, "null"]}
+            predicted_per_second: {type: [number, "null"]}
+        giveway:
+          description: The receipt.
+          type: object
+          required: [queued_ms, boundaries_missed, gave_way, gave_way_ms, lost_to_training_ms, slowdown_ppm]
+          properties:
+            queued_ms: {type: number, description: From its arrival to its first slice.}
+            boundaries_missed: {type: integer, description: Slices of lower-ranked work before its first token.}
+            gave_way: {type: integer, description: How often its read stood aside.}
+            gave_way_ms: {type: number}
+            lost_to_training_ms: {type: number}
+            slowdown_ppm: {type: integer, description: 1 - time without training / time with it.}
+    FinishReason: {type: string, enum: [stop, length, tool_calls]}
+    TokenCounts:
+      type: object
+      required: [prompt_tokens, completion_tokens, total_tokens]
+      properties: {prompt_tokens: {type: integer}, completion_tokens: {type: integer}, total_tokens: {type: integer}}
+    CachedTokens: {type: object, required: [cached_tokens], properties: {cached_tokens: {type: integer}}}
+    ReasoningTokens: {type: object, required: [reasoning_tokens], properties: {reasoning_tokens: {type: integer}}}
+    CompletionEnvelope:
+      allOf: [{$ref: "#/components/schemas/TurnFigures"}]
+      required: [id, created, model, system_fingerprint, usage]
+      properties:
+        id: {type: string}
+        created: {type: integer}
+        model: {type: string, description: "The base, or the id of the adapter that answered."}
+        system_fingerprint: {type: string}
+        usage:
+          allOf: [{$ref: "#/components/schemas/TokenCounts"}]
+          required: [prompt_tokens_details, completion_tokens_details]
+          properties:
+            prompt_tokens_details: {$ref: "#/components/schemas/CachedTokens"}
+            completion_tokens_details: {$ref: "#/components/schemas/ReasoningTokens"}
+
+    # /v1/chat/completions
+
+    ChatRequest:
+      allOf:
+        - {$ref: "#/components/schemas/ChatConversation"}
+        - {$ref: "#/components/schemas/ChoiceFields"}
+        - {$ref: "#/components/schemas/ToolChoiceFields"}
+      required: [messages]
+      properties:
+        logprobs: {type: boolean, description: "By default, whether `top_logprobs` is above 0."}
+        top_logprobs: {type: integer, minimum: 0, maximum: 20, default: 0}
+        functions: {type: array, maxItems: 0, description: Refused. Send them as `tools`.}
+    ChatConversation:
+      type: object
+      properties:
+        messages: {type: array, minItems: 1, maxItems: 16384, items: {$ref: "#/components/schemas/ChatMessage"}}
+        tools: {type: array, maxItems: 1024, items: {$ref: "#/components/schemas/ChatTool"}}
+        continue_final_message:
+          {type: boolean, default: false, description: "Goes on from the last message, which must be the assistant's."}
+        reasoning_effort: {$ref: "#/components/schemas/Effort"}
+        chat_template_kwargs: {$ref: "#/components/schemas/TemplateVariables"}
+    ChatMessage:
+      type: object
+      required: [role]
+      properties:
+        role: {$ref: "#/components/schemas/Role"}
+        content: {$ref: "#/components/schemas/Text"}
+        name: {type: string}
+        reasoning_content: {type: string}
+        tool_call_id: {type: string}
+        tool_calls:
+          type: array
+          items:
+            anyOf:
+              - type: object
+                required: [function]
+                properties:
+                  id: {type: string}
+                  type: {type: string, default: function}
+                  function: {$ref: "#/components/schemas/FunctionCall"}
+              - type: object
+                required: [type, custom]
+                properties:
+                  id: {type: string}
+                  type: {const: custom}
+                  custom: {type: object, required: [name], properties: {name: {type: string}, input: {type: string}}}
+        weight: {type: integer, enum: [0, 1], default: 1, description: "In a training row, 0 makes it only context."}
+        train: {type: boolean, default: true, description: False is the same as a `weight` of 0.}
+    ChatTool:
+      anyOf:
+        - type: object
+          required: [function]
+          properties: {type: {const: function}, function: {$ref: "#/components/schemas/Function"}}
+        - {allOf: [{$ref: "#/components/schemas/Function"}], properties: {type: {const: function}}}
+        - type: object
+          required: [type, custom]
+          properties: {type: {const: custom}, custom: {$ref: "#/components/schemas/CustomTool"}}
+    ChatCompletion:
+      allOf: [{$ref: "#/components/schemas/CompletionEnvelope"}]
+      required: [object, choices]
+      properties:
+        object: {const: chat.completion}
+        choices:
+          type: array
+          items:
+            type: object
+            required: [index, finish_reason, message, logprobs]
+            properties:
+              index: {type: integer}
+              finish_reason: {$ref: "#/components/schemas/FinishReason"}
+              message:
+                type: object
+                required: [role, content, refusal]
+                properties:
+                  role: {const: assistant}
+                  content: {type: [string, "null"], description: Null if there are calls and no text.}
+                  refusal: {type: "null"}
+                  reasoning_content: {type: string}
+                  tool_calls: {type: array, items: {$ref: "#/components/schemas/ToolCall"}}
+              logprobs:
+                type: [object, "null"]
+                required: [refusal, content]
+                properties:
+                  refusal: {type: "null"}
+                  content:
+                    type: array
+                    items:
+                      allOf: [{$ref: "#/components/schemas/TokenScore"}]
+                      required: [top_logprobs]
+                      properties: {top_logprobs: {type: array, items: {$ref: "#/components/schemas/TokenScore"}}}
+    ToolCall:
+      description: It has the key that its `type` spells.
+      type: object
+      required: [id, type]
+      properties:
+        id: {type: string}
+        type: {type: string, enum: [function, custom]}
+        function:
+          {type: object, required: [name, arguments], properties: {name: {type: string}, arguments: {type: string}}}
+        custom: {type: object, required: [name, input], properties: {name: {type: string}, input: {type: string}}}
+    TokenScore:
+      type: object
+      required: [token, logprob, bytes]
+      properties:
+        token: {type: string}
+        logprob: {type: number, description: "The model's own, before any penalty, bias or grammar."}
+        bytes: {type: array, items: {type: integer}}
+
+    # /v1/completions
+
+    CompletionRequest:
+      allOf: [{$ref: "#/components/schemas/ChoiceFields"}]
+      required: [prompt]
+      properties:
+        prompt:
+          description: One prompt or several. Control tokens that a text spells count. Prompts times `n` is at most 128.
+          anyOf:
+            - {$ref: "#/components/schemas/Prompt"}
+            - {type: array, minItems: 1, maxItems: 128, items: {$ref: "#/components/schemas/Prompt"}}
+        echo: {type: boolean, default: false, description: "Repeats the prompt, and with `logprobs` scores it."}
+        logprobs: {type: integer, minimum: 0, maximum: 20, description: How many of the likeliest tokens to score too.}
+        suffix: {type: string, maxLength: 0, description: Refused.}
+    Prompt: {anyOf: [{type: string}, {allOf: [{$ref: "#/components/schemas/Tokens"}], minItems: 1}]}
+    Completion:
+      allOf: [{$ref: "#/components/schemas/CompletionEnvelope"}]
+      required: [object, choices]
+      properties:
+        object: {const: text_completion}
+        choices:
+          type: array
+          items:
+            type: object
+            required: [index, finish_reason, text, logprobs]
+            properties:
+              index: {type: integer}
+              finish_reason: {$ref: "#/components/schemas/FinishReason"}
+              text: {type: string}
+              logprobs:
+                description: The first token of an echoed prompt has null for its scores.
+                type: [object, "null"]
+                required: [tokens, token_logprobs, top_logprobs, text_offset]
+                properties:
+                  tokens: {type: array, items: {type: string}}
+                  token_logprobs: {type: array, items: {type: [number, "null"]}}
+                  top_logprobs: {type: array, items: {type: [object, "null"], additionalProperties: {type: number}}}
+                  text_offset: {type: array, items: {type: integer}, description: In characters.}
+
+    # /v1/responses
+
+    ResponseRequest:
+      description: It needs at least one of `input`, `instructions` and `previous_response_id`.
+      allOf: [{$ref: "#/components/schemas/TurnFields"}, {$ref: "#/components/schemas/ToolChoiceFields"}]
+      anyOf: [{required: [input]}, {required: [instructions]}, {required: [previous_response_id]}]
+      properties:
+        input: {type: [string, array], maxItems: 16384, items: {$ref: "#/components/schemas/InputItem"}}
+        instructions: {$ref: "#/components/schemas/Text"}
+        previous_response_id: {type: string}
+        tools: {$ref: "#/components/schemas/ResponseTools"}
+        text: {type: object, properties: {format: {$ref: "#/components/schemas/Format"}}}
+        reasoning: {type: object, properties: {effort: {$ref: "#/components/schemas/Effort"}}}
+        chat_template_kwargs: {$ref: "#/components/schemas/TemplateVariables"}
+        background: {type: boolean, const: false, description: True is refused. Use `stream`.}
+        conversation: {type: "null", description: Refused. Use `previous_response_id`.}
+        prompt: {type: "null", description: Refused. Use `instructions`.}
+    InputItem:
+      anyOf:
+        - type: object
+          required: [role]
+          properties:
+            type: {const: message}
+            role: {$ref: "#/components/schemas/Role"}
+            content: {$ref: "#/components/schemas/Text"}
+        - type: object
+          required: [type]
+          properties:
+            type: {const: reasoning}
+            content: {type: array, items: {$ref: "#/components/schemas/TextPart"}}
+            summary: {$ref: "#/components/schemas/Text"}
+        - allOf: [{$ref: "#/components/schemas/FunctionCall"}]
+          required: [type, call_id]
+          properties: {type: {const: function_call}, call_id: {type: string}}
+        - allOf: [{$ref: "#/components/schemas/ToolName"}]
+          required: [type, call_id]
+          properties: {type: {const: custom_tool_call}, call_id: {type: string}, input: {type: string}}
+        - type: object
+          required: [type, call_id]
+          properties:
+            type: {type: string, enum: [function_call_output, custom_tool_call_output]}
+            call_id: {type: string}
+            output: {$ref: "#/components/schemas/Text"}
+        - description: An item of a recent response's output.
+          type: object
+          required: [id]
+          properties: {type: {const: item_reference}, id: {type: string}}
+        - description: A hosted tool's call, which is left out.
+          type: object
+          required: [type]
+          properties: {type: {type: string, pattern: "_call$", not: {enum: [function_call, custom_tool_call]}}}
+    ResponseTools:
+      type: array
+      maxItems: 1024
+      items:
+        anyOf:
+          - {allOf: [{$ref: "#/components/schemas/Function"}], properties: {type: {const: function}}}
+          - {allOf: [{$ref: "#/components/schemas/CustomTool"}], required: [type], properties: {type: {const: custom}}}
+          - type: object
+            required: [type, name]
+            properties:
+              type: {const: namespace}
+              name: {type: string}
+              tools: {$ref: "#/components/schemas/ResponseTools"}
+          - description: A hosted tool, which is left out.
+            type: object
+            required: [type]
+            properties: {type: {type: string, not: {enum: [function, custom, namespace]}}}
+    Response:
+      description: The fields from `instructions` on repeat the request's.
+      allOf: [{$ref: "#/components/schemas/TurnFigures"}]
+      required: [id, object, created_at, status, error, incomplete_details, model, output, usage, truncation,
+        instructions, store, max_output_tokens, metadata, parallel_tool_calls, previous_response_id, reasoning,
+        temperature, top_p, text, tool_choice, tools]
+      properties:
+        id: {type: string}
+        object: {const: response}
+        created_at: {type: integer}
+        status: {type: string, enum: [completed, incomplete, cancelled], description: Cancelled if its client left.}
+        error: {type: "null", description: Only a stream's `response.failed` fills it.}
+        incomplete_details:
+          {type: [object, "null"], required: [reason], properties: {reason: {const: max_output_tokens}}}
+        model: {type: string}
+        output: {type: array, items: {$ref: "#/components/schemas/OutputItem"}}
+        usage:
+          type: object
+          required: [input_tokens, input_tokens_details, output_tokens, output_tokens_details, total_tokens]
+          properties:
+            input_tokens: {type: integer}
+            input_tokens_details:
+              allOf: [{$ref: "#/components/schemas/CachedTokens"}]
+              required: [cache_write_tokens]
+              properties: {cache_write_tokens: {const: 0}}
+            output_tokens: {type: integer}
+            output_tokens_details: {$ref: "#/components/schemas/ReasoningTokens"}
+            total_tokens: {type: integer}
+        truncation: {const: disabled}
+        instructions: {type: [string, array, "null"]}
+        store: {type: boolean}
+        max_output_tokens: {type: [integer, "null"]}
+        metadata: {description: "As it was sent, or an empty object. Its type is checked only if the turn is stored."}
+        parallel_tool_calls: {type: boolean}
+        previous_response_id: {type: [string, "null"]}
+        reasoning: {type: [object, "null"]}
+        temperature: {type: number}
+        top_p: {type: number}
+        text: {type: object}
+        tool_choice: {type: [string, object]}
+        tools: {type: array, items: {type: object}}
+    OutputItem:
+      type: object
+      required: [id, type, status]
+      properties:
+        id: {type: string}
+        type: {type: string}
+        status: {type: string, enum: [completed, incomplete]}
+      oneOf:
+        - required: [role, content]
+          properties:
+            type: {const: message}
+            role: {const: assistant}
+            content:
+              type: array
+              items:
+                type: object
+                required: [type, text, annotations, logprobs]
+                properties:
+                  type: {const: output_text}
+                  text: {type: string}
+                  annotations: {type: array, maxItems: 0}
+                  logprobs: {type: array, maxItems: 0}
+        - required: [summary, content]
+          properties:
+            type: {const: reasoning}
+            summary: {type: array, maxItems: 0}
+            content:
+              type: array
+              items:
+                type: object
+                required: [type, text]
+                properties: {type: {const: reasoning_text}, text: {type: string}}
+        - required: [call_id, name, arguments]
+          properties:
+            type: {const: function_call}
+            call_id: {type: string}
+            name: {type: string}
+            namespace: {type: string}
+            arguments: {type: string}
+        - required: [call_id, name, input]
+          properties:
+            type: {const: custom_tool_call}
+            call_id: {type: string}
+            name: {type: string}
+            namespace: {type: string}
+            input: {type: string}
+
+    # /v1/messages
+
+    MessagesRequest:
+      allOf: [{$ref: "#/components/schemas/MessagesConversation"}, {$ref: "#/components/schemas/TurnFields"}]
+      properties:
+        tool_choice:
+          type: object
+          properties:
+            type: {type: string, enum: [auto, any, tool, none], default: auto}
+            name: {type: string, description: The type `tool` needs it.}
+            disable_parallel_tool_use: {type: boolean, default: false}
+        output_config: {type: object, properties: {format: {$ref: "#/components/schemas/Format"}}}
+        output_format: {$ref: "#/components/schemas/Format", description: Overrides `output_config.format`.}
+    MessagesConversation:
+      type: object
+      required: [messages]
+      properties:
+        messages:
+          description: Neighbours of one role are one turn. A last assistant's message with no calls is continued.
+          type: array
+          minItems: 1
+          maxItems: 16384
+          items:
+            type: object
+            required: [role]
+            properties:
+              role: {$ref: "#/components/schemas/Role"}
+              content: {type: [string, array], items: {$ref: "#/components/schemas/InputBlock"}}
+        system: {$ref: "#/components/schemas/Text"}
+        tools:
+          type: array
+          maxItems: 1024
+          items:
+            anyOf:
+              - allOf: [{$ref: "#/components/schemas/ToolName"}]
+                properties:
+                  type: {const: custom}
+                  description: {type: string}
+                  input_schema: {type: object}
+                  strict: {type: boolean, default: false}
+              - description: One of Anthropic's own tools, which is left out.
+                type: object
+                required: [type]
+                properties: {type: {type: string, not: {const: custom}}}
+        thinking:
+          type: object
+          properties:
+            type: {type: string, default: disabled, description: Any other turns thinking on.}
+        chat_template_kwargs: {$ref: "#/components/schemas/TemplateVariables"}
+    InputBlock:
+      anyOf:
+        - {$ref: "#/components/schemas/TextBlock"}
+        - type: object
+          required: [type]
+          properties: {type: {type: string, enum: [thinking, redacted_thinking]}, thinking: {type: string}}
+        - {$ref: "#/components/schemas/ToolUseBlock"}
+        - type: object
+          required: [type, tool_use_id]
+          properties:
+            type: {const: tool_result}
+            tool_use_id: {type: string}
+            is_error: {type: boolean, default: false}
+            content:
+              type: [string, array]
+              items:
+                anyOf:
+                  - {$ref: "#/components/schemas/TextPart"}
+                  - {type: object, required: [tool_name], properties: {tool_name: {type: string}}}
+    TextBlock: {type: object, required: [type, text], properties: {type: {const: text}, text: {type: string}}}
+    ToolUseBlock:
+      type: object
+      required: [type, id, name]
+      properties: {type: {const: tool_use}, id: {type: string}, name: {type: string}, input: {type: object}}
+    MessagesReply:
+      allOf: [{$ref: "#/components/schemas/TurnFigures"}]
+      required: [id, type, role, model, content, stop_reason, stop_sequence, usage]
+      properties:
+        id: {type: string}
+        type: {const: message}
+        role: {const: assistant}
+        model: {type: string}
+        content:
+          type: array
+          minItems: 1
+          items:
+            oneOf:
+              - {$ref: "#/components/schemas/TextBlock"}
+              - type: object
+                required: [type, thinking, signature]
+                properties: {type: {const: thinking}, thinking: {type: string}, signature: {type: string}}
+              - {allOf: [{$ref: "#/components/schemas/ToolUseBlock"}], required: [input]}
+        stop_reason: {type: string, enum: [end_turn, max_tokens, stop_sequence, tool_use]}
+        stop_sequence: {type: [string, "null"]}
+        usage:
+          type: object
+          required: [input_tokens, cache_creation_input_tokens, cache_read_input_tokens, output_tokens]
+          properties:
+            input_tokens: {type: integer, description: Leaves out cached tokens.}
+            cache_creation_input_tokens: {const: 0}
+            cache_read_input_tokens: {type: integer}
+            output_tokens: {type: integer}
+
+    # Models and adapters
+
+    Model:
+      type: object
+      required: [id, object, created, owned_by, parent, max_model_len]
+      properties:
+        id: {type: string}
+        object: {const: model}
+        created: {type: integer}
+        owned_by: {const: giveway}
+        parent: {type: [string, "null"], description: "The base, or null for the base itself."}
+        max_model_len: {type: integer}
+    NewName:
+      description: At most 64 bytes. It must not start with `ft:`, or be the base's name.
+      type: string
+      maxLength: 64
+      pattern: '^[^\x00-\x20\x7f/\\".]([^\x00-\x1f\x7f/\\"]*[^\x00-\x20\x7f/\\"])?$'
+    Target: {type: string, enum: [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj]}
+    Targets: {type: array, items: {$ref: "#/components/schemas/Target"}}
+    Adapter:
+      type: object
+      required: [id, object, created_at, source, short_name, rank, alpha, targets, bytes]
+      properties:
+        id: {type: string}
+        object: {const: adapter}
+        created_at: {type: integer}
+        source: {type: string, enum: [job, checkpoint, upload, flag]}
+        short_name: {type: [string, "null"], description: Its job's `suffix`. The newest that has it answers to it.}
+        rank: {type: integer}
+        alpha: {type: number}
+        targets: {$ref: "#/components/schemas/Targets"}
+        bytes: {type: integer}
+    StableName:
+      type: object
+      required: [id, object, created_at, target, history]
+      properties:
+        id: {type: string}
+        object: {const: stable_name}
+        created_at: {type: integer}
+        target: {type: [string, "null"], description: "The last adapter of its history, or null for the base."}
+        history: {type: array, items: {type: string}}
+
+    # Files and jobs
+
+    File:
+      type: object
+      required: [id, object, bytes, created_at, filename, purpose, status]
+      properties:
+        id: {type: string}
+        object: {const: file}
+        bytes: {type: integer}
+        created_at: {type: integer}
+        filename: {type: string}
+        purpose: {type: string, enum: [fine-tune, user_data, evals, fine-tune-results]}
+        status: {const: processed}
+        giveway:
+          description: Only in files made from conversations. The held-out one has only `rows`.
+          type: object
+          required: [rows]
+          properties:
+            rows: {type: integer}
+            method: {$ref: "#/components/schemas/Method"}
+            new_rows: {type: integer}
+            held_out_rows: {type: integer}
+            validation_file: {type: [string, "null"]}
+            skipped: {type: object, additionalProperties: {type: integer}, description: Counts of turns by reason.}
+    Method: {type: string, enum: [supervised, dpo]}
+    Schedule: {type: string, enum: [cosine, linear, constant], default: cosine}
+    Fit:
+      description: What happens to a row that is longer than `max_seq_len`.
+      type: string
+      enum: [refuse, skip, keep_tail, drop_oldest]
+      default: refuse
+    Pacing:
+      type: object
+      properties:
+        max_slowdown_ppm: {type: integer, minimum: 1, maximum: 999999, description: How much slower turns may get.}
+        share_ppm: {type: integer, minimum: 1, maximum: 999999, description: Training's share of busy time.}
+      not: {required: [max_slowdown_ppm, share_ppm]}
+    AskedTargets:
+      description: PEFT's or GGUF's names, in an array or joined by commas.
+      type: [array, string]
+      minItems: 1
+      items:
+        anyOf:
+          - {$ref: "#/components/schemas/Target"}
+          - {type: string, enum: [attn_q, attn_k, attn_v, attn_output, ffn_gate, ffn_up, ffn_down]}
+    TopLayers: {type: integer, format: int32, minimum: 1, description: Adapts only this many of the last layers.}
+    AskedHyperparameters:
+      description: "`auto` is the same as leaving one out."
+      type: object
+      properties:
+        n_epochs: {anyOf: [{type: integer, minimum: 1, maximum: 1000}, {const: auto}], default: 3}
+        batch_size: {anyOf: [{type: integer, minimum: 1, maximum: 4096}, {const: auto}], default: 4}
+        learning_rate_multiplier:
+          {anyOf: [{type: number, minimum: 1.0e-6, maximum: 1.0e+6}, {const: auto}], default: 1}
+        beta: {anyOf: [{type: number, minimum: 1.0e-6, maximum: 100}, {const: auto}], default: 0.1}
+    AskedMethod: {type: object, properties: {hyperparameters: {$ref: "#/components/schemas/AskedHyperparameters"}}}
+    JobRequest:
+      description: With no pacing, the job has the server's bound.
+      allOf: [{$ref: "#/components/schemas/Pacing"}]
+      dependentRequired: {check_file: [promote_to]}
+      required: [training_file]
+      properties:
+        training_file: {type: string}
+        validation_file: {type: string}
+        model: {$ref: "#/components/schemas/ModelName", description: "An adapter's name goes on from it, in its shape."}
+        suffix: {$ref: "#/components/schemas/NewName", description: The adapter's short name.}
+        metadata: {type: object}
+        hyperparameters: {$ref: "#/components/schemas/AskedHyperparameters"}
+        method:
+          description: With no `type` and no `dpo`, the first row decides. Its hyperparameters override the others.
+          type: object
+          properties:
+            type: {$ref: "#/components/schemas/Method"}
+            supervised: {$ref: "#/components/schemas/AskedMethod"}
+            dpo: {$ref: "#/components/schemas/AskedMethod"}
+        lora_config:
+          description: By default, all seven projections of every layer.
+          type: object
+          properties:
+            rank: {type: integer, minimum: 1, maximum: 512, default: 16}
+            alpha: {type: number, minimum: 0.001, maximum: 10000, default: 32}
+            targets: {$ref: "#/components/schemas/AskedTargets"}
+            top_layers: {$ref: "#/components/schemas/TopLayers"}
+        learning_rate: {type: number, minimum: 1.0e-12, maximum: 1.0e+30, default: 0.0002}
+        schedule: {$ref: "#/components/schemas/Schedule"}
+        seed: {type: integer, format: int64, description: Random by default.}
+        shuffle: {type: boolean, default: true}
+        max_seq_len:
+          type: integer
+          format: int32
+          minimum: 2
+          description: At most the model's context. By default, the longest that memory allows.
+        fit: {$ref: "#/components/schemas/Fit"}
+        promote_to: {$ref: "#/components/schemas/NewName", description: A stable name to move if the gate is passed.}
+        check_file: {type: string, description: In place of the gate's own check set.}
+        check_margin:
+          {type: number, minimum: 0, maximum: 100, default: 0.25, description: The share by which its loss may grow.}
+        dry_run: {type: boolean, default: false}
+    Hyperparameters:
+      type: object
+      required: [n_epochs, batch_size, learning_rate_multiplier]
+      properties:
+        n_epochs: {type: integer}
+        batch_size: {type: integer}
+        learning_rate_multiplier: {type: number}
+        beta: {type: number, description: Only under `method.dpo`.}
+    MethodSettings:
+      type: object
+      required: [hyperparameters]
+      properties: {hyperparameters: {$ref: "#/components/schemas/Hyperparameters"}}
+    JobStatus: {type: string, enum: [queued, validating_files, running, paused, succeeded, failed, cancelled]}
+    Job:
+      description: Jobs from a state folder of format 1 lack the gate's fields.
+      type: object
+      required: [id, object, created_at, model, status, error, fine_tuned_model, finished_at, estimated_finish,
+        organization_id, result_files, trained_tokens, metadata, training_file, validation_file, suffix,
+        hyperparameters, method, seed, shuffle, learning_rate, schedule, lora_config, max_seq_len, fit,
+        max_slowdown_ppm, share_ppm, giveway]
+      properties:
+        id: {type: string}
+        object: {const: fine_tuning.job}
+        created_at: {type: integer}
+        model: {type: string, description: "The base, or the adapter that it goes on from."}
+        status: {$ref: "#/components/schemas/JobStatus"}
+        error:
+          type: [object, "null"]
+          required: [code, message, param]
+          properties:
+            code: {type: string, enum: [invalid_training_job, server_error]}
+            message: {type: string}
+            param: {type: "null"}
+        fine_tuned_model: {type: [string, "null"]}
+        finished_at: {type: [integer, "null"]}
+        estimated_finish: {type: [integer, "null"]}
+        organization_id: {const: local}
+        result_files: {type: array, items: {type: string}}
+        trained_tokens: {type: [integer, "null"]}
+        metadata: {type: [object, "null"]}
+        training_file: {type: string}
+        validation_file: {type: [string, "null"]}
+        suffix: {type: [string, "null"]}
+        hyperparameters: {$ref: "#/components/schemas/Hyperparameters"}
+        method:
+          description: It has the key that its `type` spells.
+          type: object
+          required: [type]
+          properties:
+            type: {$ref: "#/components/schemas/Method"}
+            supervised: {$ref: "#/components/schemas/MethodSettings"}
+            dpo: {$ref: "#/components/schemas/MethodSettings"}
+        seed: {type: integer}
+        shuffle: {type: boolean}
+        learning_rate: {type: number}
+        schedule: {$ref: "#/components/schemas/Schedule"}
+        lora_config:
+          type: object
+          required: [rank, alpha, targets, top_layers]
+          properties:
+            rank: {type: integer}
+            alpha: {type: number}
+            targets: {$ref: "#/components/schemas/Targets"}
+            top_layers: {type: [integer, "null"]}
+        max_seq_len: {type: integer}
+        fit: {$ref: "#/components/schemas/Fit"}
+        promote_to: {type: [string, "null"]}
+        check_file: {type: [string, "null"]}
+        check_margin: {type: number}
+        max_slowdown_ppm: {type: [integer, "null"]}
+        share_ppm: {type: [integer, "null"]}
+        giveway: {$ref: "#/components/schemas/JobFigures"}
+    JobFigures:
+      allOf: [{$ref: "#/components/schemas/PacingFigures"}]
+      required: [step, steps, tokens_done, tokens_total, tokens_per_s, eta_s, train_loss, valid_loss_before, valid_loss]
+      properties:
+        step: {type: integer}
+        steps: {type: [integer, "null"]}
+        tokens_done: {type: integer}
+        tokens_total: {type: [integer, "null"]}
+        tokens_per_s: {type: [number, "null"]}
+        eta_s: {type: [number, "null"]}
+        train_loss: {type: [number, "null"]}
+        valid_loss_before: {type: [number, "null"]}
+        valid_loss: {type: [number, "null"]}
+        gate: {oneOf: [{$ref: "#/components/schemas/Verdict"}, {type: "null"}]}
+    PacingFigures:
+      description: A window is a stretch in which training holds or shares the device. A figure with no sample is null.
+      type: object
+      required: [max_slowdown_ppm, share_ppm, slowdown_ppm_realized, decode_tps_no_window, decode_tps_in_window,
+        decode_tps_no_window_recent, decode_tps_in_window_recent, windows, windows_while_busy, windows_on_side_lane,
+        window_ms_last, window_ms_p50, window_ms_p95, window_ms_max, yielded_ms, busy_window_ms, busy_yield_ms,
+        turns_clean, turns_overlapped, turn_slowdown_ppm_p50, turn_slowdown_ppm_p95, turn_slowdown_ppm_max]
+      properties:
+        max_slowdown_ppm: {type: [integer, "null"]}
+        share_ppm: {type: [integer, "null"]}
+        slowdown_ppm_realized: {type: [integer, "null"], description: "The time that turns lost, over all their time."}
+        decode_tps_no_window: {type: [number, "null"]}
+        decode_tps_in_window: {type: [number, "null"]}
+        decode_tps_no_window_recent: {type: [number, "null"]}
+        decode_tps_in_window_recent: {type: [number, "null"]}
+        windows: {type: integer}
+        windows_while_busy: {type: integer}
+        windows_on_side_lane: {type: integer}
+        window_ms_last: {type: [number, "null"]}
+        window_ms_p50: {type: [number, "null"]}
+        window_ms_p95: {type: [number, "null"]}
+        window_ms_max: {type: [number, "null"]}
+        yielded_ms: {type: integer, description: The time that training stood aside.}
+        busy_window_ms: {type: integer, description: Busy time in windows.}
+        busy_yield_ms: {type: integer, description: Busy time between windows.}
+        turns_clean: {type: integer, description: Turns that met no window.}
+        turns_overlapped: {type: integer}
+        turn_slowdown_ppm_p50: {type: [integer, "null"]}
+        turn_slowdown_ppm_p95: {type: [integer, "null"]}
+        turn_slowdown_ppm_max: {type: [integer, "null"]}
+    Verdict:
+      description: The gate's decision. A test that it did not reach is null, and so is a figure that is not finite.
+      type: object
+      required: [to, against, held_out, check, pairing, passed, reason]
+      properties:
+        to: {type: string, description: The stable name.}
+        against: {type: [string, "null"], description: "That name's target, or null for the base."}
+        held_out: {$ref: "#/components/schemas/GateLosses"}
+        check:
+          allOf: [{$ref: "#/components/schemas/GateLosses"}]
+          required: [margin, loss_limit]
+          properties: {margin: {type: number}, loss_limit: {type: [number, "null"]}}
+        pairing:
+          description: How much likelier answers are after their own question than after another, in nats.
+          type: [object, "null"]
+          required: [held_out, training]
+          properties: {held_out: {type: [number, "null"]}, training: {type: [number, "null"]}}
+        passed: {type: boolean}
+        reason: {type: string}
+        promoted: {type: boolean, description: Absent until the decision has been acted on.}
+    GateLosses:
+      type: [object, "null"]
+      required: [rows, loss_current, loss_new]
+      properties: {rows: {type: integer}, loss_current: {type: [number, "null"]}, loss_new: {type: [number, "null"]}}
+    JobEvent:
+      type: object
+      required: [id, object, created_at, level, message, type, data]
+      properties:
+        id: {type: string}
+        object: {const: fine_tuning.job.event}
+        created_at: {type: integer}
+        level: {type: string, enum: [info, warn, error]}
+        message: {type: string}
+        type: {type: string, enum: [message, metrics]}
+        data:
+          description: Nothing, a step's figures, or the gate's decision.
+          oneOf:
+            - {type: object, maxProperties: 0}
+            - type: object
+              required: [step, total_steps, train_loss, learning_rate]
+              properties:
+                step: {type: integer}
+                total_steps: {type: integer}
+                train_loss: {type: number}
+                learning_rate: {type: number}
+            - {$ref: "#/components/schemas/Verdict"}
+    Checkpoint:
+      type: object
+      required: [id, object, created_at, fine_tuning_job_id, fine_tuned_model_checkpoint, step_number, metrics]
+      properties:
+        id: {type: string}
+        object: {const: fine_tuning.job.checkpoint}
+        created_at: {type: integer}
+        fine_tuning_job_id: {type: string}
+        fine_tuned_model_checkpoint: {type: string, description: Its name as a `model`.}
+        step_number: {type: integer}
+        metrics:
+          type: object
+          required: [step, epoch, seconds, train_loss, valid_loss, full_valid_loss]
+          properties:
+            step: {type: integer}
+            epoch: {type: integer, description: From 1.}
+            seconds: {type: number}
+            train_loss: {type: number}
+            valid_loss: {type: [number, "null"]}
+            full_valid_loss: {type: [number, "null"]}
+    Report:
+      type: object
+      required: [object, method, would_train, rows, rows_kept, rows_truncated, rows_skipped, rows_too_long,
+        too_long_lines, fit, max_seq_len, tokens, trained_tokens, row_tokens, epochs, steps, memory_mib, expected_s,
+        warnings, sample, validation]
+      properties:
+        object: {const: fine_tuning.report}
+        method: {$ref: "#/components/schemas/Method"}
+        would_train: {type: boolean, description: "If not, the last warning says why."}
+        rows: {type: integer}
+        rows_kept: {type: integer}
+        rows_truncated: {type: integer}
+        rows_skipped: {type: integer}
+        rows_too_long: {type: integer}
+        too_long_lines: {type: array, maxItems: 10, items: {type: integer}}
+        fit: {$ref: "#/components/schemas/Fit"}
+        max_seq_len: {type: integer}
+        tokens: {type: integer}
+        trained_tokens: {type: integer}
+        row_tokens:
+          type: [object, "null"]
+          required: [min, p50, p95, max]
+          properties: {min: {type: integer}, p50: {type: integer}, p95: {type: integer}, max: {type: integer}}
+        epochs: {type: integer}
+        steps: {type: integer}
+        memory_mib: {type: integer}
+        expected_s: {type: number, description: On an idle server.}
+        warnings: {type: array, items: {type: string}}
+        sample:
+          description: The first row that trains, with its trained parts marked.
+          type: [object, "null"]
+          required: [line, parts]
+          properties:
+            line: {type: integer}
+            parts:
+              type: array
+              items:
+                {type: object, required: [text, trained], properties: {text: {type: string}, trained: {type: boolean}}}
+        validation:
+          type: [object, "null"]
+          required: [rows, tokens, trained_tokens, rows_too_long]
+          properties:
+            rows: {type: integer}
+            tokens: {type: integer}
+            trained_tokens: {type: integer}
+            rows_too_long: {type: integer}
+
+    # Learning
+
+    StoredTurn:
+      type: object
+      required: [id, object, created, model, choices, usage, metadata, giveway]
+      properties:
+        id: {type: string}
+        object: {const: chat.completion}
+        created: {type: integer}
+        model: {type: string, description: As it was asked for.}
+        choices:
+          type: array
+          items:
+            type: object
+            required: [index, message, logprobs, finish_reason]
+            properties:
+              index: {type: integer}
+              message: {$ref: "#/components/schemas/StoredMessage"}
+              logprobs: {type: "null"}
+              finish_reason: {$ref: "#/components/schemas/FinishReason"}
+        usage: {$ref: "#/components/schemas/TokenCounts"}
+        metadata: {type: object}
+        giveway:
+          type: object
+          required: [route, adapter, conversation, feedback]
+          properties:
+            route: {type: string}
+            adapter: {type: [string, "null"], description: "The one that answered, or null for the base."}
+            conversation: {type: string}
+            feedback: {oneOf: [{$ref: "#/components/schemas/Feedback"}, {type: "null"}]}
+            held_out: {type: boolean, description: Absent until it has feedback.}
+    StoredMessage:
+      type: object
+      required: [role, content]
+      properties:
+        role: {type: string, enum: [system, user, assistant, tool]}
+        content: {type: string}
+        name: {type: string}
+        reasoning_content: {type: string}
+        tool_call_id: {type: string}
+        tool_calls: {type: array, items: {$ref: "#/components/schemas/ToolCall"}}
+    Conversation:
+      type: object
+      required: [id, object, created_at, held_out, turns, judged, opening]
+      properties:
+        id: {type: string}
+        object: {const: chat.conversation}
+        created_at: {type: integer}
+        held_out: {type: [boolean, "null"], description: Kept out of training. Null until it has feedback.}
+        turns: {type: integer}
+        judged: {type: integer, description: Turns that have feedback.}
+        opening: {type: string, description: Up to 80 characters of the message that its first turn answered.}
+    FeedbackRequest:
+      description: >-
+        It needs a `rating` or a `correction`. In place of `id` it takes `messages` that end with the reply, and stores
+        that turn, with `model`, `metadata`, `finish_reason` and the conversation's other fields.
+      allOf:
+        - {$ref: "#/components/schemas/ChatConversation"}
+        - anyOf: [{required: [id]}, {required: [messages], properties: {messages: {minItems: 2}}}]
+        - anyOf: [{required: [rating]}, {required: [correction]}]
+      properties:
+        id: {type: string, description: A stored turn's.}
+        rating: {type: string, enum: [good, bad], default: bad, description: "`good` cannot go with a correction."}
+        correction: {type: string, pattern: '[^ \t\r\n]', description: The whole reply as it should have been.}
+        choice: {type: integer, format: int32, minimum: 0, default: 0, description: Which of the turn's replies.}
+        model: {$ref: "#/components/schemas/ModelName"}
+        metadata: {type: object, description: At most 64 KiB.}
+        finish_reason: {$ref: "#/components/schemas/FinishReason", default: stop}
+    Feedback:
+      type: object
+      required: [rating, correction, choice, created_at]
+      properties:
+        rating: {type: string, enum: [good, bad]}
+        correction: {type: [string, "null"]}
+        choice: {type: integer}
+        created_at: {type: integer}
+    Evaluation:
+      type: object
+      required: [object, file, rows, warnings, results]
+      properties:
+        object: {const: evaluation}
+        file: {type: string}
+        rows: {type: integer}
+        warnings: {type: array, items: {type: string}}
+        results:
+          type: array
+          items:
+            type: object
+            required: [model, adapter, loss, exact_match, exact_rows, preference_loss]
+            properties:
+              model: {type: string, description: As it was asked for.}
+              adapter: {type: [string, "null"]}
+              loss: {type: [number, "null"], description: Null if it is not finite.}
+              exact_match: {type: number, description: The share of rows whose answer greedy decoding would give.}
+              exact_rows: {type: integer}
+              preference_loss: {type: [number, "null"], description: "For pairs, DPO's loss with no reference."}
+
+    # The server
+
+    Status:
+      type: object
+      required: [model, version, kernels, devices, threads, uptime_s, ctx_size, parallel, queue_limit, max_slowdown_ppm,
+        turns, cache, slices, time_ms, totals, job, record, learn]
+      properties:
+        model: {type: string}
+        version: {type: string}
+        kernels: {type: string}
+        devices:
+          type: array
+          items: {type: object, required: [name, layers], properties: {name: {type: string}, layers: {type: integer}}}
+        threads: {type: integer}
+        uptime_s: {type: number}
+        ctx_size: {type: integer}
+        parallel: {type: integer}
+        queue_limit: {type: integer}
+        max_slowdown_ppm: {type: integer, description: The bound of a job that names no pacing.}
+        turns:
+          type: array
+          items:
+            type: object
+            required: [id, state, priority, prompt_tokens, read_tokens, generated_tokens, gave_way, age_ms]
+            properties:
+              id: {type: integer}
+              state: {type: string, enum: [queued, reading, decoding, paused]}
+              priority: {type: integer}
+              prompt_tokens: {type: integer}
+              read_tokens: {type: integer}
+              generated_tokens: {type: integer}
+              gave_way: {type: integer}
+              age_ms: {type: number}
+        cache:
+          description: In pages, of `page_tokens` each.
+          type: object
+          required: [pages, free, cached, held, page_tokens]
+          properties:
+            pages: {type: integer}
+            free: {type: integer}
+            cached: {type: integer}
+            held: {type: integer}
+            page_tokens: {type: integer}
+        slices:
+          type: object
+          required: [slice_ms, count, overruns, longest_ms]
+          properties:
+            slice_ms: {type: number}
+            count: {type: integer}
+            overruns: {type: integer, description: Slices that took more than twice `slice_ms`.}
+            longest_ms: {type: number}
+        time_ms:
+          description: The device's time by the kind of work.
+          type: object
+          required: [read, decode, train]
+          properties: {read: {type: number}, decode: {type: number}, train: {type: number}}
+        totals:
+          type: object
+          required: [turns, prompt_tokens, cached_tokens, generated_tokens, gave_way, paused_for_pages]
+          properties:
+            turns: {type: integer}
+            prompt_tokens: {type: integer}
+            cached_tokens: {type: integer}
+            generated_tokens: {type: integer}
+            gave_way: {type: integer}
+            paused_for_pages: {type: integer}
+        job:
+          description: The job that has the device.
+          oneOf:
+            - allOf: [{$ref: "#/components/schemas/JobFigures"}]
+              required: [id, status]
+              properties: {id: {type: string}, status: {$ref: "#/components/schemas/JobStatus"}}
+            - {type: "null"}
+        record: {type: boolean, description: Whether every turn is stored.}
+        learn:
+          description: The rule of `--learn`, which starts a round when `new_corrections` reaches `after`.
+          type: [object, "null"]
+          required: [name, after, new_corrections]
+          properties: {name: {type: string}, after: {type: integer}, new_corrections: {type: integer}}
+    Timeline:
+      type: object
+      required: [now_ms, spans, gave_way]
+      properties:
+        now_ms: {type: number, description: "The server's clock, which the other times are on: ms since it started."}
+        spans:
+          type: array
+          items:
+            type: object
+            required: [kind, start_ms, end_ms, busy_ms, turns]
+            properties:
+              kind: {type: string, enum: [read, decode, train]}
+              start_ms: {type: number}
+              end_ms: {type: number}
+              busy_ms: {type: number, description: The part of the span in which it held the device.}
+              turns: {type: array, items: {type: integer}, description: Their ids. Training has none.}
+        gave_way:
+          type: array
+          items:
+            type: object
+            required: [at_ms, turn, to]
+            properties: {at_ms: {type: number}, turn: {type: integer}, to: {type: integer}}
+    Props:
+      type: object
+      required: [default_generation_settings, total_slots, model_alias, model_path, modalities, chat_template,
+        bos_token, eos_token, build_info]
+      properties:
+        default_generation_settings:
+          type: object
+          required: [n_ctx, params]
+          properties:
+            n_ctx: {type: integer}
+            params:
+              type: object
+              required: [temperature, top_k, top_p, min_p, repeat_penalty]
+              properties:
+                temperature: {type: number}
+                top_k: {type: integer}
+                top_p: {type: number}
+                min_p: {type: number}
+                repeat_penalty: {type: number}
+        total_slots: {type: integer}
+        model_alias: {type: string}
+        model_path: {type: string, description: "The base's name, and no path."}
+        modalities:
+          {type: object, required: [vision, audio], properties: {vision: {const: false}, audio: {const: false}}}
+        chat_template: {type: string}
+        bos_token: {type: string}
+        eos_token: {type: string}
+        build_info: {type: string}
+
+    # /train
+
+    GgufName:
+      description: A bare file name in `--train-dir`, of at most 200 bytes.
+      type: string
+      maxLength: 200
+      pattern: '^[^\x00-\x1f/\\.][^\x00-\x1f/\\]*\.gguf$'
+    TrainExamples:
+      type: object
+      properties:
+        examples:
+          type: array
+          minItems: 1
+          items:
+            description: A row in any form that a training file takes. These are the usual two.
+            type: object
+            properties:
+              prompt: {type: [string, number, array], items: {$ref: "#/components/schemas/ChatMessage"}}
+              completion: {type: [string, number, array], items: {$ref: "#/components/schemas/ChatMessage"}}
+              messages: {type: array, minItems: 1, maxItems: 16384, items: {$ref: "#/components/schemas/ChatMessage"}}
+              tools: {type: [array, string], maxItems: 1024, items: {$ref: "#/components/schemas/ChatTool"}}
+        window:
+          type: integer
+          format: int32
+          minimum: 1
+          default: 256
+          description: At most the model's context. A row may hold one token more.
+        fit:
+          type: string
+          enum: [left, middle]
+          description: A longer row loses its start, or its oldest exchanges. By default it is refused.
+    TrainRequest:
+      description: >-
+        With no pacing, `share_ppm` is 250000. `chunk`, `recompute`, `exact` and `walk_*` are taken, and listed in the
+        status as `ignored`.
+      allOf: [{$ref: "#/components/schemas/TrainExamples"}, {$ref: "#/components/schemas/Pacing"}]
+      oneOf: [{required: [text]}, {required: [examples]}]
+      required: [out]
+      properties:
+        out: {$ref: "#/components/schemas/GgufName"}
+        text: {type: string, description: "One long text, which is split into windows."}
+        parse_special: {type: boolean, default: false, description: Whether plain text may spell control tokens.}
+        rank: {type: integer, minimum: 1, maximum: 512, default: 8}
+        alpha: {type: number, minimum: 0.001, maximum: 10000, default: 16}
+        targets: {$ref: "#/components/schemas/AskedTargets", default: "attn_q,attn_v"}
+        top_layers: {$ref: "#/components/schemas/TopLayers"}
+        epochs: {type: integer, minimum: 1, maximum: 1000, default: 1}
+        lr: {type: number, minimum: 1.0e-12, maximum: 1.0e+30, default: 1.0e-5}
+        val_split: {type: number, minimum: 0, maximum: 0.99, default: 0.1}
+        seed: {type: integer, format: int64, default: 42}
+        yield: {type: boolean, default: true, description: "False overrides the pacing, with a share of 999999."}
+        memory_budget_mib: {type: integer, format: int32, minimum: 1}
+    TrainStatus:
+      allOf: [{$ref: "#/components/schemas/PacingFigures"}]
+      required: [state, out, adapter, error, pause_requested, paused, waiting_for_serving, batch, batch_max, examples,
+        examples_truncated, examples_skipped, skipped_indices, window, chunk, n_layer, layers_adapted, trainable_tokens,
+        eval_trainable_tokens, graph_mib, context_mib, ignored, epochs]
+      properties:
+        state: {type: string, enum: [idle, preparing, running, done, cancelled, error]}
+        out: {type: [string, "null"]}
+        adapter: {type: [string, "null"], description: "The file's path, once it is done."}
+        error: {type: [string, "null"]}
+        pause_requested: {type: boolean}
+        paused: {type: boolean}
+        waiting_for_serving: {type: boolean}
+        batch: {type: integer, description: Steps done in this epoch.}
+        batch_max: {type: integer, description: Steps in an epoch.}
+        examples: {type: integer}
+        examples_truncated: {type: integer}
+        examples_skipped: {type: integer}
+        skipped_indices: {type: array, items: {type: integer}}
+        window: {type: integer}
+        chunk: {type: integer, description: The same as `window`.}
+        n_layer: {type: integer}
+        layers_adapted: {type: integer}
+        trainable_tokens: {type: integer}
+        eval_trainable_tokens: {type: integer}
+        graph_mib: {type: integer}
+        context_mib: {const: 0}
+        ignored: {type: array, items: {type: string}}
+        epochs:
+          type: array
+          items:
+            type: object
+            required: [epoch, train_loss, eval_loss, seconds, train_tok_s]
+            properties:
+              epoch: {type: integer, description: From 0.}
+              train_loss: {type: number}
+              eval_loss: {type: [number, "null"]}
+              seconds: {type: number}
+              train_tok_s: {type: number}
+    Measurement:
+      type: object
+      required: [ok, window, examples]
+      properties:
+        ok: {const: true}
+        window: {type: integer}
+        examples:
+          type: array
+          items:
+            type: object
+            required: [index, tokens_full, tokens_min, tokens_trained, fit]
+            properties:
+              index: {type: integer}
+              tokens_full: {type: integer}
+              tokens_min: {type: integer, description: With all the history that can be dropped gone.}
+              tokens_trained: {type: integer, description: The length after `fit`.}
+              fit: {type: string, enum: [kept, truncated, skipped]}
