@@ -48,23 +48,27 @@ impl Matcher {
     /// A bit for each token. It is computed once after each `accept`.
     pub fn allowed(&mut self) -> Fallible<&[u32]> {
         if self.allowed.is_empty() {
-            let mut mask = self.inner.compute_mask_or_eos()?;
-            // Text that the grammar forces is taken in its longest token. After a shorter one, such as the `[` of
-            // `["`, the model is where no text that it knows has been, and starts the value with nonsense.
-            // Asking moves a matcher on, so a copy is asked, and only where few tokens are allowed.
-            let forced = if mask.num_set() < FEW_TOKENS { self.inner.clone().compute_ff_bytes() } else { Vec::new() };
-            let mut starts = self.inner.tok_env()?.tok_trie().all_prefixes(&forced);
-            starts.retain(|&token| mask.is_allowed(token));
-            starts.pop();
-            starts.into_iter().for_each(|token| mask.disallow_token(token));
-            self.allowed = mask.as_slice().to_vec();
+            self.allowed = guarded(|| self.mask())?;
         }
         Ok(&self.allowed)
     }
 
+    fn mask(&mut self) -> Fallible<Vec<u32>> {
+        let mut mask = self.inner.compute_mask_or_eos()?;
+        // Text that the grammar forces is taken in its longest token. After a shorter one, such as the `[` of `["`,
+        // the model is where no text that it knows has been, and starts the value with nonsense.
+        // Asking moves a matcher on, so a copy is asked, and only where few tokens are allowed.
+        let forced = if mask.num_set() < FEW_TOKENS { self.inner.clone().compute_ff_bytes() } else { Vec::new() };
+        let mut starts = self.inner.tok_env()?.tok_trie().all_prefixes(&forced);
+        starts.retain(|&token| mask.is_allowed(token));
+        starts.pop();
+        starts.into_iter().for_each(|token| mask.disallow_token(token));
+        Ok(mask.as_slice().to_vec())
+    }
+
     pub fn accept(&mut self, token: u32) -> Fallible<()> {
         self.allowed.clear();
-        Ok(self.inner.consume_token(token)?)
+        guarded(|| Ok(self.inner.consume_token(token)?))
     }
 
     pub fn copy(&self) -> Box<Matcher> {

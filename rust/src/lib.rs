@@ -25,6 +25,8 @@ mod ffi {
         end: u64,
         /// Empty at the end of the file.
         fields: Vec<String>,
+        /// It went on past the limit, and has no fields.
+        too_large: bool,
     }
 
     extern "Rust" {
@@ -48,7 +50,7 @@ mod ffi {
         fn copy(self: &Matcher) -> Box<Matcher>;
 
         type Table;
-        fn open_table(path: &[u8], delimiter: u8) -> Result<Box<Table>>;
+        fn open_table(path: &[u8], delimiter: u8, largest_record: u64) -> Result<Box<Table>>;
         fn next_record(self: &mut Table) -> Result<Record>;
     }
 }

@@ -39,8 +39,9 @@ Json give_feedback(const Context& context, const Fields& body) {
     body.reject("rating", "is 'good', and yet there is a 'correction'. Send only one");
   const int choice = body.integer("choice", 0).value_or(0);
 
-  const std::string id =
-      body.has("messages") && !body.has("id") ? keep_given(context, body) : body.required_string("id");
+  const bool given = body.has("messages") && !body.has("id");
+  if (given && choice > 0) body.reject("choice", "is past the turn's replies");
+  const std::string id = given ? keep_given(context, body) : body.required_string("id");
   store::Conversations& stored = context.recorder.conversations();
   if (choice >= std::ssize(stored.turn(id).at("choices"))) body.reject("choice", "is past the turn's replies");
   const Json feedback = {{"rating", rating.value_or("bad")},

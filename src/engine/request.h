@@ -24,6 +24,7 @@ struct TurnEnd {
   Millis prompt_time{};  ///< From its first slice to its first token.
   Millis reply_time{};   ///< From then to its end.
   sched::Receipt receipt;
+  bool refused = false;  ///< The request caused the error, as a grammar that cannot be followed does.
 };
 
 struct TurnEvent {

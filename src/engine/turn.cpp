@@ -33,6 +33,7 @@ void Turn::take_logits(int position, std::span<float> logits) {
         infer::score(logits, sequence.tokens[position + 1], sampler_.settings().top_logprobs.value_or(0));
   } catch (const Error& error) {
     fail(error.what());
+    refused_ = error.fault() == Fault::kInvalid;
   }
 }
 
@@ -64,8 +65,13 @@ void Turn::fail(const std::string& error) {
 
 TurnEnd Turn::end(Instant now) {
   const Instant first = first_token_.value_or(now);
-  TurnEnd last{finish.value_or(Finish::kStopped), error_,      cached_tokens,
-               first - arrival - receipt.queued,  now - first, receipt};
+  TurnEnd last{finish.value_or(Finish::kStopped),
+               error_,
+               cached_tokens,
+               first - arrival - receipt.queued,
+               now - first,
+               receipt,
+               refused_};
   listener_({.end = last});
   return last;
 }

@@ -44,6 +44,7 @@ struct Turn : sched::Turn {
   std::optional<Token> picked_;
   std::optional<Instant> first_token_;
   std::string error_;
+  bool refused_ = false;
 };
 
 inline Turn& turn_of(sched::Turn* base) { return static_cast<Turn&>(*base); }

@@ -26,7 +26,7 @@ using Cells = std::vector<std::string>;
 class Records {
  public:
   Records(const Path& path, char delimiter, std::int64_t& line)
-      : table_(bridge::open_table(text::bridge_bytes(path.native()), delimiter)),
+      : table_(bridge::open_table(text::bridge_bytes(path.native()), delimiter, kLargestRow)),
         raw_(path),
         delimiter_(delimiter),
         line_(line) {}
@@ -37,6 +37,7 @@ class Records {
       raw_.skip("\r\n");
       line_ = raw_.line();
       const bridge::Record record = read();
+      if (record.too_large) refuse_large_row();
       if (record.fields.empty()) return std::nullopt;
       check_quotes(record.end);
       Cells cells;

@@ -33,11 +33,6 @@ constexpr const char* kName = "the delta rule";
 
 }  // namespace
 
-bool DeltaShape::is_supported() const {
-  const auto fits = [](int dim) { return dim > 0 && dim % 16 == 0 && dim <= kMaxHeadDim; };
-  return fits(key_dim) && fits(value_dim) && value_heads % key_heads == 0 && copies() <= kMaxDeltaCopies;
-}
-
 // In both, a thread takes a key head through the segments in order, since those of a training pass share one state.
 
 Tensor* recur(Graph& graph, const DeltaNet& net, Tensor* inputs, std::span<const Segment> segments) {

@@ -19,7 +19,10 @@ struct DeltaShape {
   /// GGUF deals value heads out to key heads in turn. Hugging Face keeps each key head's together.
   bool dealt = false;
 
-  bool is_supported() const;
+  bool is_supported() const {
+    const auto fits = [](int dim) { return dim > 0 && dim % 16 == 0 && dim <= kMaxHeadDim; };
+    return fits(key_dim) && fits(value_dim) && value_heads % key_heads == 0 && copies() <= kMaxDeltaCopies;
+  }
   int copies() const { return value_heads / key_heads; }
   int value_width() const { return value_heads * value_dim; }
   /// Queries, keys and values, which the convolution covers.

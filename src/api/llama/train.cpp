@@ -71,6 +71,7 @@ std::string rows_of(const Fields& body) {
 }
 
 Json start(const Context& context, const Fields& body) {
+  const Errand errand(context.errands);
   static std::mutex starting;
   const std::scoped_lock lock(starting);
   const jobs::Workshop& workshop = context.workshop;
@@ -97,6 +98,7 @@ Json start(const Context& context, const Fields& body) {
 }
 
 Json measure(const Context& context, const Fields& body) {
+  const Errand errand(context.errands);
   const chat::Prompter& prompter = context.workshop.prompter;
   const int window = read_window(context, body);
   const jobs::Fitter fitter(prompter, window + 1, read_fit(body));

@@ -29,7 +29,7 @@ Json create(const Context& context, http::Exchange& exchange) {
     const Errand errand(context.errands);
     return context.queue.dry_run(settings, errand.while_wanted(exchange));
   }
-  return without_internals(context.queue.create(settings, body.object("metadata").json()));
+  return without_internals(context.queue.create(settings, body.has("metadata") ? read_metadata(body) : Json()));
 }
 
 Json pace(jobs::Queue& queue, const http::Request& request) {

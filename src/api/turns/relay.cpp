@@ -90,7 +90,7 @@ class Relay {
     Reader& reader = *readers_[choice];
     failed_ = event.end && event.end->finish == engine::Finish::kFailed && !reader.over();
     if (event.end && failed_) {
-      writer_->fail({.message = event.end->error});
+      writer_->fail({event.end->refused ? 400 : 500, event.end->error});
     } else {
       if (const std::optional<Piece> piece = reader.read(event)) writer_->add(choice, *piece);
       if (event.end) writer_->end(choice, reader.ending());
