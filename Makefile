@@ -8,7 +8,7 @@ PYTHON_BIN = $$(scripts/python-env.sh)
 
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: all configure run test lint format asan tsan fuzz soak test-long test-peers test-arm test-vulkan build-cuda check-gpu bench bench-kernels clean
+.PHONY: all configure run install package test unit-test test-package lint format asan tsan fuzz soak test-long test-peers test-arm test-vulkan build-cuda check-gpu bench bench-kernels clean
 
 all: configure
 	cmake --build $(BUILD) --target giveway
@@ -20,7 +20,19 @@ configure:
 run: all
 	$(BUILD)/giveway serve $(MODEL) --example examples/lighthouse.jsonl $(FLAGS)
 
+install: all
+	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+
+package:
+	$(MAKE) PRESET=package
+	cd build-package && cpack
+
+unit-test: configure
+	cmake --build $(BUILD) --target unit_tests
+	$(BUILD)/unit_tests --gtest_brief=1
+
 test: configure
+	@scripts/install-packages.sh --for-tests
 	cmake --build $(BUILD)
 	$(BUILD)/unit_tests --gtest_brief=1
 	bin=$(PYTHON_BIN) && GIVEWAY_BUILD=$(abspath $(BUILD)) $$bin/python -m pytest -q $(PYTEST_FLAGS)
@@ -32,7 +44,7 @@ format:
 	scripts/lint.sh --format
 
 asan tsan:
-	GIVEWAY_TEST_SANITIZED=1 $(MAKE) test PRESET=$@
+	GIVEWAY_TEST_SANITIZED=1 TSAN_OPTIONS="halt_on_error=1 suppressions=$(CURDIR)/tests/tsan.supp" $(MAKE) test PRESET=$@
 
 fuzz:
 	scripts/fuzz.sh $(or $(TARGETS),multipart rows headers calls)
@@ -56,6 +68,9 @@ check-gpu:
 	  PYTEST_FLAGS="tests/e2e/test_devices.py -k gpu -m '' $(PYTEST_FLAGS)"
 	$(WITH_TOOLS) $(MAKE) bench FLAGS="--only gpu --device $(DEVICE) $(FLAGS)"
 
+test-package: package
+	GIVEWAY_TEST_PACKAGES=$(abspath build-package) $(MAKE) test PYTEST_FLAGS="tests/e2e/test_installed.py $(PYTEST_FLAGS)"
+
 test-peers:
 	GIVEWAY_TEST_PEERS=1 $(MAKE) test PYTEST_FLAGS="tests/e2e/test_llama_cpp.py $(PYTEST_FLAGS)"
 
@@ -71,4 +86,4 @@ bench-kernels: configure
 	$(BUILD)/kernel_bench $(FLAGS)
 
 clean:
-	rm -rf build build-asan build-tsan build-fuzz
+	rm -rf build build-asan build-tsan build-fuzz build-package

@@ -10,7 +10,7 @@ else()
 endif()
 
 function(build_ggml prefix)
-  if(NOT EXISTS "${prefix}/include/ggml.h")
+  if(NOT EXISTS "${prefix}/LICENSE")
     execute_process(
       COMMAND "${CMAKE_COMMAND}" -E env "GGML_SOURCE=${GGML_SOURCE}"
               "${PROJECT_SOURCE_DIR}/scripts/build-ggml.sh" "${prefix}" ${ARGN}
@@ -18,14 +18,25 @@ function(build_ggml prefix)
   endif()
 endfunction()
 
-# It is built for this CPU, and a home folder may be shared between machines.
-cmake_host_system_information(RESULT cpu QUERY PROCESSOR_DESCRIPTION)
-if(EXISTS /proc/cpuinfo)
-  file(STRINGS /proc/cpuinfo cpu REGEX "^(flags|Features)" LIMIT_COUNT 1)
+if(GIVEWAY_PORTABLE)
+  # ggml loads the best of these at run time.
+  set(ggml_prefix "${ggml_root}/any-cpu")
+  set(cpu_flags -DGGML_NATIVE=OFF -DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON)
+else()
+  # It is built for this CPU, and a home folder may be shared between machines.
+  cmake_host_system_information(RESULT cpu QUERY PROCESSOR_DESCRIPTION)
+  if(EXISTS /proc/cpuinfo)
+    file(STRINGS /proc/cpuinfo cpu REGEX "^(flags|Features)" LIMIT_COUNT 1)
+  endif()
+  string(MD5 cpu "${cpu}")
+  string(SUBSTRING "${cpu}" 0 8 cpu)
+  set(ggml_prefix "${ggml_root}/cpu-${cpu}")
 endif()
-string(MD5 cpu "${cpu}")
-string(SUBSTRING "${cpu}" 0 8 cpu)
-set(ggml_prefix "${ggml_root}/cpu-${cpu}")
+# ThreadSanitizer must see ggml's barriers, since our kernels run on its threads.
+if(CMAKE_BUILD_TYPE STREQUAL Sanitized AND CMAKE_CXX_FLAGS_SANITIZED MATCHES "sanitize=thread")
+  string(APPEND ggml_prefix -tsan)
+  set(cpu_flags -DGGML_SANITIZE_THREAD=ON)
+endif()
 
 # An earlier configuration may have found one that was built for another CPU.
 if(ggml_DIR MATCHES "^(${GIVEWAY_DEPS}|${PROJECT_BINARY_DIR})/")
@@ -33,14 +44,18 @@ if(ggml_DIR MATCHES "^(${GIVEWAY_DEPS}|${PROJECT_BINARY_DIR})/")
     unset(${name} CACHE)
   endforeach()
 endif()
-if(NOT GGML_SOURCE)
+if(NOT GGML_SOURCE AND NOT cpu_flags)
   find_package(ggml 1.1.1 QUIET CONFIG)
 endif()
 if(ggml_FOUND)
   return() # It has its own back ends.
 endif()
-build_ggml("${ggml_prefix}" -DGGML_RPC=ON -DGGML_RPC_RDMA=OFF -DGGML_METAL=OFF -DGGML_BLAS=OFF)
+build_ggml("${ggml_prefix}" -DGGML_RPC=ON -DGGML_RPC_RDMA=OFF -DGGML_METAL=OFF -DGGML_BLAS=OFF ${cpu_flags})
 find_package(ggml 1.1.1 REQUIRED CONFIG PATHS "${ggml_prefix}" NO_DEFAULT_PATH)
+
+# What is installed with the program.
+set(GIVEWAY_GGML_LICENSE "${ggml_prefix}/LICENSE")
+file(GLOB GIVEWAY_GGML_LIBRARIES "${ggml_prefix}/lib/libggml*" "${ggml_prefix}/bin/libggml*")
 
 set(backends ${GIVEWAY_BACKENDS})
 if(GIVEWAY_BACKENDS STREQUAL auto)
@@ -75,6 +90,7 @@ foreach(backend IN ITEMS cuda metal vulkan)
     build_ggml("${ggml_root}/${folder}" -DGGML_BACKEND_DL=ON -DGGML_NATIVE=OFF -DGGML_CPU=OFF -DGGML_BLAS=OFF
                ${${backend}_flags})
     file(CREATE_LINK "${ggml_root}/${folder}/bin/${library}" "${PROJECT_BINARY_DIR}/${library}" SYMBOLIC)
+    list(APPEND GIVEWAY_GGML_LIBRARIES "${ggml_root}/${folder}/bin/${library}")
     list(REMOVE_ITEM backends ${backend})
   endif()
 endforeach()

@@ -46,3 +46,4 @@ cmake -S "$source_dir" -B "$work/build" -G Ninja --log-level=WARNING -DCMAKE_BUI
   -DGGML_OPENMP=OFF -DGGML_LLAMAFILE=ON -DGGML_CCACHE=OFF -DGGML_BUILD_TESTS=OFF -DGGML_BUILD_EXAMPLES=OFF "${@:2}"
 cmake --build "$work/build"
 cmake --install "$work/build" >/dev/null
+cp "$source_dir/LICENSE" "$prefix/LICENSE" # Last, since it also marks the folder as complete.

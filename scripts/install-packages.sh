@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the compilers and libraries that the build needs, on Debian or Ubuntu.
+# Installs the compilers and libraries that the build needs, on Debian or Ubuntu. With --for-tests, it installs the
+# programs that the tests run instead.
 source "$(dirname "$0")/common.sh"
 
 if ! command -v apt-get >/dev/null; then
@@ -7,9 +8,16 @@ if ! command -v apt-get >/dev/null; then
   exit 0
 fi
 
-apt_install ca-certificates curl g++ cmake ninja-build libsqlite3-dev nlohmann-json3-dev libcli11-dev \
-  libspdlog-dev libfmt-dev libgtest-dev libgmock-dev libbenchmark-dev
+if [ "${1:-}" = --for-tests ]; then
+  apt_install groff-base zsh
+  command -v chromium >/dev/null || ! offered chromium || apt_install chromium fonts-dejavu-core
+  exit
+fi
+
+apt_install ca-certificates curl g++ cmake ninja-build dpkg-dev file libsqlite3-dev nlohmann-json3-dev libcli11-dev \
+  libspdlog-dev libfmt-dev libedit-dev libgtest-dev libgmock-dev libbenchmark-dev
 installed libcurl4-gnutls-dev || apt_install libcurl4-openssl-dev
+command -v npm >/dev/null || apt_install nodejs npm
 
 # Debian 12 and Ubuntu 22.04 default to Boost 1.74, and offer a later one under its own name.
 if ! grep -qsE 'define BOOST_VERSION 10(8[1-9]|9[0-9])|define BOOST_VERSION 11' /usr/include/boost/version.hpp; then

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the C++, Rust and Python, tests included. With --format it rewrites their layout instead.
+# Checks the C++, Rust, TypeScript and Python, tests included. With --format it rewrites their layout instead.
 source "$(dirname "$0")/common.sh"
 cd "$ROOT"
 
@@ -10,7 +10,11 @@ if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 
   if command -v rustup >/dev/null; then rustup component add clippy rustfmt; else apt_install rust-web-clippy rustfmt-web; fi
 fi
 
+[ web/node_modules/.package-lock.json -nt web/package-lock.json ] ||
+  npm ci --prefix web --ignore-scripts --no-audit --no-fund --loglevel=error
+
 if [ "${1:-}" = --format ]; then
+  npm run --prefix web --silent format
   "$bin/clang-format" -i "${cpp[@]}"
   (cd rust && cargo fmt)
   "$bin/ruff" check --select I --fix -q
@@ -24,12 +28,16 @@ say "clang-format, ruff and mypy"
 "$bin/ruff" check -q
 "$bin/mypy" --cache-dir "$DEPS/mypy"
 
+say "tsc and Biome"
+npm run --prefix web --silent lint
+
 say "rustfmt and clippy"
 (cd rust && cargo fmt --check && cargo clippy -q --locked --all-targets --target-dir "$DEPS/cargo" -- -D warnings)
 
 say "clang-tidy"
 cmake --build build --target bridge_build >/dev/null
-# Clang cannot read GCC's precompiled headers. Without them, it also finds any include that they hide the lack of.
-mkdir -p build/tidy
-sed -E 's/ -Winvalid-pch -include [^ ]+//' build/compile_commands.json >build/tidy/compile_commands.json
-printf '%s\n' "${cpp[@]}" | grep '\.cpp$' | xargs -P "$(nproc)" -n 4 "$bin/clang-tidy" -p build/tidy --quiet
+# Every file that the build compiles, the largest first, and the fuzzer's own.
+{
+  sed -n 's/^ *"file": "\(.*\)".*/\1/p' build/compile_commands.json | grep -v /embedded.cpp | xargs -d '\n' ls -S
+  echo tests/fuzz/main.cpp
+} | xargs -d '\n' -P "$(nproc)" -n 1 "$bin/clang-tidy" -p build --quiet

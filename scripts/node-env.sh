@@ -4,7 +4,6 @@ source "$(dirname "$0")/common.sh"
 
 env=$DEPS/node
 wanted=$ROOT/tests/node/package.json
-command -v npm >/dev/null || apt_install nodejs npm >&2
 if ! cmp -s "$wanted" "$env/installed.json"; then
   say "Installing tests/node/package.json into $env"
   mkdir -p "$env"

@@ -4,6 +4,7 @@ function(room name)
   add_library(giveway_${name} STATIC ${sources})
   target_include_directories(giveway_${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(giveway_${name} PUBLIC ${ARGN})
+  compile_by_folder(giveway_${name})
 endfunction()
 
 room(base spdlog::spdlog fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
@@ -21,9 +22,9 @@ room(store giveway_base SQLite::SQLite3)
 room(jobs giveway_store giveway_formats giveway_chat giveway_engine)
 room(learn giveway_jobs)
 room(http giveway_base Boost::headers)
-room(api giveway_http giveway_chat giveway_jobs giveway_learn giveway_store giveway_engine)
+room(api giveway_http giveway_chat giveway_jobs giveway_learn giveway_store giveway_engine giveway_embedded)
 room(client giveway_base CURL::libcurl)
-room(cli giveway_api giveway_client CLI11::CLI11)
+room(cli giveway_api giveway_client CLI11::CLI11 ${LIBEDIT})
 
 target_compile_definitions(giveway_base PUBLIC GIVEWAY_VERSION="${PROJECT_VERSION}")
 
@@ -32,19 +33,13 @@ foreach(name IN ITEMS store jobs learn http api client cli)
   target_compile_options(giveway_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
-# Parsing these takes most of a small file's time.
-set(heavy_headers <algorithm> <filesystem> <fmt/format.h> <functional> <future> <nlohmann/json.hpp> <ranges> <set>
-                  <spdlog/spdlog.h>)
-set(GIVEWAY_HEAVY_HEADERS ${heavy_headers} PARENT_SCOPE)
-foreach(name IN ITEMS formats text chat model infer train engine store jobs learn api client cli)
-  target_precompile_headers(giveway_${name} PRIVATE ${heavy_headers})
-endforeach()
-
 # Each instruction set is one file, entered only after the CPU has been asked. Without contraction, the order and
 # rounding of every sum are what the source says.
+file(GLOB instruction_sets kernels/simd/*.cpp)
+set_source_files_properties(${instruction_sets} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set(simd $<IF:$<CONFIG:Sanitized>,-O1,-O3> -ffp-contract=off)
 set_source_files_properties(kernels/simd/plain.cpp PROPERTIES COMPILE_OPTIONS "${simd}")
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set_source_files_properties(kernels/simd/neon.cpp PROPERTIES COMPILE_OPTIONS "${simd};-march=armv8.2-a+dotprod")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 ${simd} -mavx2 -mfma -mf16c)

@@ -3,7 +3,7 @@ find_package(GTest REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS "unit/*.cpp")
 add_executable(unit_tests ${unit_sources} fuzz/targets.cpp)
 target_include_directories(unit_tests PRIVATE .)
-target_precompile_headers(unit_tests PRIVATE ${GIVEWAY_HEAVY_HEADERS} <gmock/gmock.h>)
+compile_by_folder(unit_tests)
 target_compile_options(unit_tests PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(unit_tests PRIVATE giveway_cli GTest::gmock GTest::gtest_main)
 

@@ -45,7 +45,7 @@ bool has_key(const http::Request& request, const std::string& key) {
 
 }  // namespace
 
-std::optional<http::Response> Guard::check(const http::Request& request, http::Values& headers) const {
+std::optional<http::Response> Guard::check_sender(const http::Request& request, http::Values& headers) const {
   const std::string host = to_lower(request.header("host").value_or("localhost"));
   if (!is_local_or_address(without_port(host)) && !listed(hosts, without_port(host)) && !listed(hosts, host)) {
     return error_response(
@@ -68,7 +68,11 @@ std::optional<http::Response> Guard::check(const http::Request& request, http::V
         .headers = {{"Access-Control-Allow-Methods", "GET, POST, DELETE"},
                     {"Access-Control-Allow-Headers", request.header("access-control-request-headers").value_or("*")}}};
   }
-  if (api_key && request.path != "/health" && !has_key(request, *api_key)) {
+  return std::nullopt;
+}
+
+std::optional<http::Response> Guard::check_key(const http::Request& request) const {
+  if (api_key && !has_key(request, *api_key)) {
     return error_response(request, {401, "The API key is missing or wrong. Send it as 'Authorization: Bearer KEY'.", "",
                                     "invalid_api_key"});
   }

@@ -15,7 +15,9 @@ struct Guard {
   std::vector<std::string> origins;  ///< Beside the server's own. So may these.
 
   /// A refusal or the answer to a preflight, or nothing if the request may go on. It adds the CORS headers.
-  std::optional<http::Response> check(const http::Request& request, http::Values& headers) const;
+  std::optional<http::Response> check_sender(const http::Request& request, http::Values& headers) const;
+  /// A refusal, if there is a key and the request lacks it.
+  std::optional<http::Response> check_key(const http::Request& request) const;
 };
 
 }  // namespace giveway::api

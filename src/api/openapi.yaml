@@ -2335,13 +2335,13 @@ components:
           type: array
           items:
             type: object
-            required: [kind, start_ms, end_ms, busy_ms, turns]
+            required: [kind, start_ms, end_ms, turns, job]
             properties:
               kind: {type: string, enum: [read, decode, train]}
               start_ms: {type: number}
               end_ms: {type: number}
-              busy_ms: {type: number, description: The part of the span in which it held the device.}
               turns: {type: array, items: {type: integer}, description: Their ids. Training has none.}
+              job: {type: [string, "null"], description: "Whose training it was, if it was a job's."}
         gave_way:
           type: array
           items:

@@ -1,23 +1,29 @@
 #include "api/service.h"
 
+#include "api/embedded.h"
 #include "api/errors.h"
+#include "api/page.h"
 #include "api/routes.h"
 #include "base/error.h"
 
 namespace giveway::api {
 
 Service::Service(const Context& context, Guard guard) : guard_(std::move(guard)) {
-  for (const auto add :
-       {add_chat_completions, add_completions, add_responses, add_messages, add_models, add_files, add_fine_tuning,
-        add_adapters, add_status, add_metrics, add_llama_server, add_train, add_stored_completions, add_learning}) {
+  for (const auto add : {add_chat_completions, add_completions, add_responses, add_messages, add_models, add_files,
+                         add_fine_tuning, add_adapters, add_status, add_timeline, add_metrics, add_llama_server,
+                         add_train, add_stored_completions, add_learning}) {
     add(router_, context);
   }
+  router_.add("GET", "/openapi.json", [](const std::shared_ptr<http::Exchange>& exchange) {
+    exchange->send({.body = std::string(embedded::openapi_json)});
+  });
 }
 
 std::optional<http::Response> Service::screen(const http::Request& request, http::Values& headers) {
-  if (std::optional<http::Response> answer = guard_.check(request, headers)) return answer;
+  if (std::optional<http::Response> answer = guard_.check_sender(request, headers)) return answer;
   if (request.path == "/health") return http::Response{.body = R"({"status":"ok"})"};  // It needs no worker.
-  return std::nullopt;
+  if (std::optional<http::Response> file = page_file(request)) return file;
+  return guard_.check_key(request);
 }
 
 void Service::handle(const std::shared_ptr<http::Exchange>& exchange) {

@@ -47,6 +47,7 @@ Json status_object(const Context& context) {
           {"ctx_size", options.context},
           {"parallel", options.parallel},
           {"queue_limit", engine::kQueueLimit},
+          {"max_slowdown_ppm", context.workshop.pacing.ppm},
           {"turns", turns},
           {"cache",
            {{"pages", options.pages},

@@ -4,6 +4,7 @@
 
 #include "base/strings.h"
 #include "cli/interrupt.h"
+#include "cli/line_editor.h"
 #include "cli/output.h"
 #include "cli/request.h"
 #include "client/reply.h"
@@ -27,15 +28,35 @@ class Chat {
     if (!line.empty()) say(line);
   }
 
-  /// Prints the reply as it comes, with any thought on stderr. Ctrl-C cuts the reply short.
   void say(const std::string& prompt) {
-    Json request = {{"messages", messages_}, {"stream", true}};
+    Json request = {{"messages", messages_}};
     request["messages"].push_back(message("user", prompt));
     set_if_given(request, "model", options_.model);
     set_if_given(request, "temperature", options_.temperature);
     set_if_given(request, "max_tokens", options_.max_tokens);
     if (options_.store) request["store"] = true;
+    last_ = options_.json ? print_whole(request) : print_streamed(request);
+    messages_.push_back(message("user", prompt));
+    messages_.push_back(message("assistant", last_->text));
+  }
 
+ private:
+  struct Reply {
+    std::string id;
+    std::string text;
+    bool whole = false;
+  };
+
+  Reply print_whole(const Json& request) const {
+    const Json reply = server_.post("/v1/chat/completions", request);
+    std::cout << reply.dump(-1, ' ', /*ensure_ascii=*/true) << '\n' << std::flush;
+    return {client::text_at(reply, "id"), client::text_at(reply, "choices.0.message.content"),
+            client::text_at(reply, "choices.0.finish_reason") == "stop"};
+  }
+
+  /// Any thought goes to stderr. Ctrl-C cuts the reply short.
+  Reply print_streamed(Json request) const {
+    request["stream"] = true;
     Reply reply;
     bool thinking = false;
     const Interrupt interrupt;
@@ -51,17 +72,8 @@ class Chat {
       return !interrupt.raised();
     });
     print_line();
-    messages_.push_back(message("user", prompt));
-    messages_.push_back(message("assistant", reply.text));
-    last_ = std::move(reply);
+    return reply;
   }
-
- private:
-  struct Reply {
-    std::string id;
-    std::string text;
-    bool whole = false;
-  };
 
   void start_again() {
     messages_ = Json::array();
@@ -102,11 +114,9 @@ void chat(const client::Server& server, const ChatOptions& options) {
     print_note(
         "/good, /bad and /fix TEXT judge a reply, and /new starts again. Ctrl-C stops a reply, and Ctrl-D leaves.");
   }
-  for (std::string line;;) {
-    if (in_person) std::cerr << "> ";
-    if (!std::getline(std::cin, line)) break;
+  while (const std::optional<std::string> line = read_line("> ")) {
     try {
-      conversation.take(std::string(trim(line)));
+      conversation.take(std::string(trim(*line)));
     } catch (const Error& error) {
       if (!in_person) throw;
       print_note(fmt::format("error: {}", error.what()));

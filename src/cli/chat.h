@@ -15,6 +15,7 @@ struct ChatOptions {
   std::optional<double> temperature;
   std::optional<int> max_tokens;
   bool store = false;
+  bool json = false;
 };
 
 void chat(const client::Server& server, const ChatOptions& options);

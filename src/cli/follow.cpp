@@ -76,9 +76,11 @@ Choice ask() {
   }
 }
 
-void report_end(const Json& job) {
+void report_end(const Json& job, bool json) {
+  if (json) print_json(job);
   if (text_at(job, "status") == "failed") fail("{}", shown(job, "error.message"));
   if (text_at(job, "status") == "cancelled") fail("Job {} was cancelled.", shown(job, "id"));
+  if (json) return;
   print_line(
       fmt::format("Trained {} steps, to a loss of {}.", shown(job, "giveway.steps"), shown(job, "giveway.train_loss")));
   if (number_at(job, "giveway.valid_loss")) {
@@ -92,11 +94,11 @@ void report_end(const Json& job) {
 
 }  // namespace
 
-void follow_job(const client::Server& server, const std::string& id) {
+void follow_job(const client::Server& server, const std::string& id, bool json) {
   Follower follower(server, id);
   for (;;) {
     if (const std::optional<Json> job = follower.watch()) {
-      report_end(*job);
+      report_end(*job, json);
       return;
     }
     const Choice choice = ask();

@@ -107,6 +107,7 @@ void announce(const ServeOptions& flags, const http::Server& server) {
   if (!server.on_loopback() && !flags.api_key)
     spdlog::warn("Anyone who can reach this machine can use the server. Consider --api-key.");
   spdlog::info("Listening on {}", url);
+  spdlog::info("The live page is at {}/", url);
   if (!flags.example) return;
   const std::string at = url == "http://127.0.0.1:8080" ? "" : " --url " + url;
   fmt::print(stderr,

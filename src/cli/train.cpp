@@ -64,7 +64,7 @@ void train(const client::Server& server, const TrainOptions& options) {
   if (options.check_file) request["check_file"] = check.emplace(server, *options.check_file).id();
   const Json reply = server.post(kJobsPath, request);
   if (options.dry_run) {
-    print_report(reply);
+    options.json ? print_json(reply) : print_report(reply);
     return;
   }
   training.keep();
@@ -73,11 +73,11 @@ void train(const client::Server& server, const TrainOptions& options) {
 
   const std::string id = client::text_at(reply, "id");
   if (options.detach) {
-    print_line(id);
+    print_outcome(reply, options.json, id);
     print_detached(id);
   } else {
     print_note("Started " + id);
-    follow_job(server, id);
+    follow_job(server, id, options.json);
   }
 }
 

@@ -34,6 +34,7 @@ struct TrainOptions {
   PacingOptions pacing;
   bool dry_run = false;
   bool detach = false;
+  bool json = false;
 };
 
 void train(const client::Server& server, const TrainOptions& options);

@@ -37,6 +37,7 @@ void Engine::loop() {
     }
 
     outcome.end = boundary = now();
+    if (work == work_) outcome.job = job_id_;
     serving_.add(arrivals_);
     scheduler_.report(slice, outcome);
     scheduler_.set_recording(job_ && !paused_);
@@ -135,6 +136,11 @@ Status Engine::status() const {
   return status;
 }
 
+sched::Timeline Engine::timeline(Instant since) const {
+  const std::scoped_lock lock(mutex_);
+  return scheduler_.timeline().since(since);
+}
+
 bool Engine::busy() const {
   const std::scoped_lock lock(mutex_);
   return serving_.size() + arrivals_.size() > 0;
@@ -145,11 +151,12 @@ Millis Engine::predict(const model::Stages& stages) const {
   return predicted_time(stages, rates_);
 }
 
-void Engine::begin_job(sched::Pacing pacing) {
+void Engine::begin_job(sched::Pacing pacing, std::string id) {
   wake([&] {
     scheduler_.begin_job(pacing);
     training_ = {};
     job_ = true;
+    job_id_ = std::move(id);
     paused_ = interrupted_ = false;
   });
 }

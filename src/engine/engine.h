@@ -30,13 +30,14 @@ class Engine {
   /// Ends every turn with an error, for when the engine's thread is stuck for good. It takes no lock of that thread's.
   void abandon(const std::string& error) { listeners_.fail_all(error); }
   Status status() const;
+  sched::Timeline timeline(Instant since) const;
   /// Whether there are turns.
   bool busy() const;
   /// The time that stages would take on an idle device, by the rates learned so far.
   Millis predict(const model::Stages& stages) const;
 
-  /// One job trains at a time, between these two calls.
-  void begin_job(sched::Pacing pacing);
+  /// One job trains at a time, between these two calls. The timeline shows it under `id`.
+  void begin_job(sched::Pacing pacing, std::string id = {});
   void end_job();
   /// Runs the stages in slices, paced, and returns when they are done. It is a train::Runner.
   void train(model::Stages& stages, double tokens);
@@ -82,6 +83,7 @@ class Engine {
   TrainingWork* work_ = nullptr;
   std::list<TrainingWork*> evaluations_;
   bool job_ = false;
+  std::string job_id_;
   bool paused_ = false;
   bool interrupted_ = false;
   TrainingStatus training_;

@@ -33,7 +33,7 @@ constexpr std::chrono::seconds kLinger{5};
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(tcp::socket socket, const Surroundings& surroundings)
-      : shared_(surroundings), socket_(std::move(socket)), timer_(surroundings.network), chunk_(kBufferBytes, '\0') {
+      : shared_(surroundings), socket_(std::move(socket)), timer_(surroundings.network) {
     error_code ignored;
     std::ignore = socket_.set_option(tcp::no_delay(true), ignored);
     buffer_.reserve(kBufferBytes);
@@ -136,6 +136,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void read_body() {
     if (parser_->is_done()) return dispatch();
+    chunk_.resize(std::min<std::uint64_t>(parser_->content_length().value_or(kBufferBytes), kBufferBytes));
     parser_->get().body().data = chunk_.data();
     parser_->get().body().size = chunk_.size();
     close_after(shared_.patience);
@@ -244,11 +245,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     error_code ignored;
     std::ignore = socket_.shutdown(tcp::socket::shutdown_send, ignored);
     close_after(kLinger);
+    buffer_.clear();
     drain({}, 0);
   }
 
   void drain(error_code error, std::size_t) {
-    error ? close() : socket_.async_read_some(asio::buffer(chunk_), then(&Connection::drain));
+    error ? close() : socket_.async_read_some(buffer_.prepare(kBufferBytes), then(&Connection::drain));
   }
 
   void keep_alive() {

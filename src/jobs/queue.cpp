@@ -99,7 +99,7 @@ void Queue::run(const std::string& id, std::unique_lock<std::mutex>& lock) {
   lock.lock();
   if (closing_ || next_queued() != id) return;
   const Json job = ledger_.change(id, [](Json& stored) { stored["status"] = "validating_files"; });
-  workshop_.engine.begin_job(settings_of(job).pacing);
+  workshop_.engine.begin_job(settings_of(job).pacing, id);
   current_ = id;
   must_leave_ = false;
   lock.unlock();

@@ -12,7 +12,7 @@ constexpr Millis kProbe{500};
 /// Each kind of window is tried again when less than this is left of its samples.
 constexpr Millis kEnoughSamples{150};
 /// A slice this many times its usual length met a stopped process or a jump of the clock.
-constexpr double kLargestSurprise = 8;
+constexpr double kLargestSliceSurprise = 8;
 
 }  // namespace
 
@@ -115,7 +115,7 @@ void Pacer::idled(Millis time) {
 }
 
 Millis Pacer::believable(Millis took, Millis usual) {
-  return std::min(took, kLargestSurprise * std::max(usual, Millis{1}));
+  return std::min(took, kLargestSliceSurprise * std::max(usual, Millis{1}));
 }
 
 void Pacer::pass(Millis time, Millis load, Millis idle) {

@@ -76,6 +76,10 @@ void Scheduler::report(const Slice& slice, const Outcome& outcome) {
   }
   charge(slice, outcome.end, lost);
   count(slice, took);
+  using Work = Timeline::Work;
+  if (slice.serve)
+    timeline_.add(slice.serve->reader ? Work::kRead : Work::kDecode, slice.start, outcome.end, outcome.served);
+  if (slice.train) timeline_.add(Work::kTrain, slice.start, outcome.end, {}, outcome.job);
 
   if (!recording_) return;
   const bool step = slice.serve && !slice.serve->reader;
@@ -109,6 +113,7 @@ void Scheduler::note_serving(const Slice& slice, const Pick& pick, const Outcome
     if (pick.reader && !pick.floor && !std::exchange(turn->giving_way, true)) {
       ++turn->receipt.gave_way;
       ++figures_.gave_way;
+      timeline_.add({slice.start, turn->id, pick.reader->id});
     }
     if (turn->giving_way) turn->receipt.gave_way_for += outcome.end - slice.start;
   }

@@ -4,6 +4,7 @@
 
 #include "sched/order.h"
 #include "sched/pacer.h"
+#include "sched/timeline.h"
 #include "sched/training_record.h"
 
 namespace giveway::sched {
@@ -21,6 +22,7 @@ struct Outcome {
   std::vector<Turn*> served;  ///< The streams of a step, or the turns that were read together.
   Pacer::Served cost;         ///< Its `took` is filled in here.
   Millis progress{};          ///< Training's, as the time that it takes alone.
+  std::string_view job;       ///< Whose training it was, if a job's.
   bool still_busy = true;
 };
 
@@ -57,6 +59,7 @@ class Scheduler {
   const Pacer& pacer() const { return pacer_; }
   const TrainingRecord& record() const { return record_; }
   const SliceFigures& figures() const { return figures_; }
+  const Timeline& timeline() const { return timeline_; }
 
  private:
   void count(const Slice& slice, Millis took);
@@ -73,6 +76,7 @@ class Scheduler {
   bool recording_ = false;
   TrainingRecord record_;
   SliceFigures figures_;
+  Timeline timeline_;
   Millis reads_behind_{};  ///< How far training has set back the reads that are waiting.
 };
 

@@ -57,11 +57,12 @@ def refusal(response, status=400):
 class Server:
     exits = (0, -9)
 
-    def __init__(self, folder, model, flags, env=None, **popen):
+    def __init__(self, folder, model, flags, env=None, program=BUILD / "giveway", **popen):
         self.log = folder / f"log-{time.monotonic_ns()}.txt"
         own = [] if "--state-dir" in flags else ["--state-dir", folder / f"state-{time.monotonic_ns()}"]
         own += [] if "--threads" in flags or "-t" in flags else ["--threads", 2]
-        command = [BUILD / "giveway", "serve", model, "--port", 0, *own, *flags]
+        own += [] if "--port" in flags else ["--port", 0]
+        command = [program, "serve", model, *own, *flags]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 list(map(str, command)), stdout=log, stderr=log, env=environment(env), **popen

@@ -6,6 +6,7 @@ list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/src/")
 file(GLOB parsers CONFIGURE_DEPENDS ${parsers})
 
 add_executable(fuzzer main.cpp targets.cpp ${parsers})
+compile_by_folder(fuzzer)
 target_include_directories(fuzzer PRIVATE "${PROJECT_SOURCE_DIR}/src" ..)
 target_link_libraries(fuzzer PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json ggml::ggml Boost::headers giveway_bridge)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

@@ -1,10 +1,10 @@
-#include "cli/serve_flags.h"
-
 #include <algorithm>
 #include <memory>
 
 #include "base/error.h"
+#include "cli/flags/command.h"
 #include "cli/serve.h"
+#include "cli/worker.h"
 
 namespace giveway::cli {
 namespace {
@@ -29,7 +29,7 @@ void add_flags(CLI::App& app, ServeOptions& options) {
   add("--host", options.host, "The address to listen on")->capture_default_str();
   add("--port", options.port, "0 takes a free one")->check(CLI::Range(0, 65535))->capture_default_str();
   add("--state-dir", options.state_dir, "For jobs, uploads and adapters ($XDG_STATE_HOME/giveway)");
-  add("--api-key", options.api_key, "Every route but /health then needs it");
+  add("--api-key", options.api_key, "Every route but /health and the page's files then needs it");
   add_list("--allow-origin", options.allowed_origins, "A web origin that may call; repeatable");
   add_list("--allow-host", options.allowed_hosts, "A host name to answer to, beside localhost; repeatable");
   add_list("--alias", options.aliases, "PATTERN[=ADAPTER]: another name for a model; repeatable. '*' is any name");
@@ -97,8 +97,6 @@ void add_llama_server_flags(CLI::App& app, ServeOptions& options) {
   app.add_flag("--jinja")->description("No effect: templates are always Jinja")->group(group);
 }
 
-}  // namespace
-
 void add_serve(CLI::App& root) {
   CLI::App& app = *root.add_subcommand("serve", "Serve a model, and train adapters beside it");
   const auto options = std::make_shared<ServeOptions>();
@@ -108,8 +106,28 @@ void add_serve(CLI::App& root) {
       ->required();
   add_flags(app, *options);
   add_llama_server_flags(app, *options);
-  app.footer("Example:\n  giveway serve HuggingFaceTB/SmolLM2-135M-Instruct --max-slowdown 10%");
+  app.footer(
+      "Examples:\n  giveway serve HuggingFaceTB/SmolLM2-135M-Instruct --max-slowdown 10%\n  giveway serve model.gguf "
+      "--port 8081 --ctx-size 4096 --alias '*'");
   app.callback([options] { serve(*options); });
+}
+
+void add_worker(CLI::App& root) {
+  CLI::App& app = *root.add_subcommand("worker", "Lend this machine's devices to a server elsewhere");
+  const auto options = std::make_shared<WorkerOptions>();
+  app.add_option("--host", options->host, "The IPv4 address to listen on")->capture_default_str();
+  app.add_option("--port", options->port, "The port")->check(CLI::Range(1, 65535))->capture_default_str();
+  app.add_option("--device", options->devices, "As for serve. Without a GPU it lends the CPU")->delimiter(',');
+  app.add_option("-t,--threads", options->threads, "By default the physical cores")->check(CLI::Range(1, 512));
+  app.footer("Example:\n  giveway worker --port 50052\n  giveway serve MODEL --rpc 127.0.0.1:50052");
+  app.callback([options] { worker(*options); });
+}
+
+}  // namespace
+
+void add_serving_commands(CLI::App& root) {
+  add_serve(root);
+  add_worker(root);
 }
 
 }  // namespace giveway::cli

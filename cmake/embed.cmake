@@ -1,0 +1,10 @@
+# A script: writes to OUTPUT the definitions that src/api/embedded.h declares, one for each of FILES.
+file(WRITE "${OUTPUT}" "#include \"api/embedded.h\"\n")
+foreach(path IN LISTS FILES)
+  get_filename_component(name "${path}" NAME)
+  string(MAKE_C_IDENTIFIER "${name}" name)
+  file(SIZE "${path}" size)
+  file(READ "${path}" bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  file(APPEND "${OUTPUT}" "const std::string_view giveway::api::embedded::${name}{\"${bytes}\", ${size}};\n")
+endforeach()
