@@ -1,5 +1,4 @@
-# docker build -t giveway .
-# docker run -p 127.0.0.1:8080:8080 -v giveway:/data giveway serve HuggingFaceTB/SmolLM2-135M-Instruct
+# docs/installing.md says how to run it.
 FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends make
 COPY . /source

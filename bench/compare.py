@@ -16,6 +16,7 @@ import costs
 import devices
 import learning
 import models
+import open_page
 import training
 from setting import Bench
 
@@ -152,6 +153,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "slicing": costs.slicing,
     "pacing": costs.pacing,
     "rows": costs.rows,
+    "page": open_page.cost,
     "workers": devices.workers,
 }
 PARTS_WITH_DATA: dict[str, Callable[[Bench], None]] = {"gsm8k": learning.gsm8k, "wikisql": learning.wikisql}

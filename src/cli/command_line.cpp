@@ -50,7 +50,7 @@ std::vector<std::string> arguments_for_parser(int argc, const char* const* argv)
 }
 
 void dispatch(int argc, const char* const* argv) {
-  CLI::App app("Giveway: a local LLM server that trains adapters while it serves.", "giveway");
+  CLI::App app("Giveway: a local LLM server where long work gives way.", "giveway");
   app.set_version_flag("--version", "giveway " GIVEWAY_VERSION);
   app.require_subcommand(0, 1);
   for (const auto add : {add_serving_commands, add_client_commands, add_bench_commands, add_completion, add_man_page})

@@ -57,8 +57,11 @@ def model_of(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def real_model():
-    return models.folder()
+def real_model(tmp_path_factory):
+    """Under the name that users know it by."""
+    link = tmp_path_factory.mktemp("real") / "SmolLM2-135M-Instruct"
+    link.symlink_to(models.folder())
+    return link
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *(ROOT / "docs").glob("*.md")
 
 
 def test_the_tour(serve, real_model, tmp_path):
-    server = serve(real_model, "--alias", "SmolLM2-135M-Instruct")
+    server = serve(real_model)
     (tmp_path / "build").symlink_to(BUILD)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     env = environment({"GIVEWAY_URL": server.url})
@@ -23,12 +23,10 @@ def test_the_tour(serve, real_model, tmp_path):
         done = subprocess.run([*command, code], cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         outputs.append(done.stdout)
-    before, started, during, after, exported = outputs
-    assert "Pebble" not in before
-    assert "Trained 48 steps" in started
-    assert "Pebble" in during
-    assert "Pebble" in after
-    assert "slowdown_ppm" in after
+    before, trained, after, promoted, through_the_sdk, exported = outputs
+    assert ["Pebble" in text for text in (before, after, through_the_sdk)] == [False, True, True]
+    assert "Trained 48 steps" in trained
+    assert "slowdown_ppm" in through_the_sdk, promoted
     assert (tmp_path / "lighthouse.gguf").read_bytes().startswith(b"GGUF"), exported
 
 

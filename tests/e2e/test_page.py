@@ -2,27 +2,25 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import reference
 import tiny
 from harness import JOBS, ROOT, jsonl, wait_for
+from open_page import chromium, find_chromium
 from servers import free_port
 
 MARKUP = "<img src=x onerror=alert(1)><b>"
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 expect.set_options(timeout=300_000)  # It only ends a test that would hang.
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("Chromium is not installed.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+    with chromium(find_chromium() or pytest.skip("Chromium is not installed.")) as running:
+        yield running
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import tiny
 from harness import BUILD, ROOT, environment, jsonl
 from servers import free_port
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of forkpty")  # The child goes straight to exec.
 ESCAPES = "\x1b]0;title\x07\x9b2J"
 
 

@@ -1,10 +1,13 @@
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import { Panel, type PanelProps, submitted, useAttempt } from "./parts";
 import { adapterPath, post } from "./server";
 import { adapterName } from "./words";
 
 export function AdaptersPanel({ known: { adapters }, refresh }: PanelProps): VNode {
   const attempt = useAttempt(refresh);
+  const [chosen, setChosen] = useState<string>();
+  const adapter = adapters.data.find(({ id }) => id === chosen) ?? adapters.data[0];
   const promote = submitted((field) =>
     attempt.run(() => post(`${adapterPath(field("adapter"))}/promote`, { to: field("stable") })),
   );
@@ -26,11 +29,11 @@ export function AdaptersPanel({ known: { adapters }, refresh }: PanelProps): VNo
         </div>
       ))}
       <p class="quiet">Clients that ask for a stable name get the adapter that was last promoted to it.</p>
-      {adapters.data.length > 0 && (
+      {adapter && (
         <form class="fields" onSubmit={promote}>
           <label>
             Adapter
-            <select name="adapter">
+            <select name="adapter" value={adapter.id} onChange={(event) => setChosen(event.currentTarget.value)}>
               {adapters.data.map(({ id }) => (
                 <option key={id} value={id}>
                   {adapterName(adapters, id)}

@@ -37,7 +37,7 @@ export function BoundPanel({ known, refresh, nextBound, setNextBound }: Props): 
       </div>
       <p class="quiet">
         {job && figures
-          ? `What ${jobName(job)} ${running ? "costs" : "cost"} turns, over ${count(figures.turns_clean + figures.turns_overlapped)} of them.`
+          ? `Job: ${jobName(job)}. Turns measured: ${count(figures.turns_clean + figures.turns_overlapped)}.`
           : "What training costs turns shows here once a job runs."}
         {!running && ` The next job's bound is ${percent(usual)}.`}
       </p>

@@ -135,7 +135,7 @@ export function NewJob({ known, refresh, nextBound }: PanelProps & { nextBound?:
               />
             </label>
             <label>
-              Rows that are too long
+              Longer rows
               <select value={settings.fit} onChange={(event) => change({ fit: event.currentTarget.value })}>
                 <option value="refuse">Refuse the job</option>
                 <option value="skip">Skip them</option>

@@ -2,14 +2,14 @@
 import { colour } from "./parts";
 import type { Timeline, Work } from "./wire";
 
-const ROWS = 5;
-const ROW = 26;
-const BAR = 16;
+const ROWS = 4;
+const ROW = 36;
+const BAR = 22;
 const TOP = 14;
 const AXIS = 20;
 /** Room for a turn's label, before another turn may take its row. */
 const LABEL = 52;
-export const HEIGHT = TOP + (ROWS + 1) * ROW + AXIS;
+export const HEIGHT = TOP + ROWS * ROW + BAR + 6 + AXIS;
 
 interface Bar {
   label: string;
@@ -84,7 +84,7 @@ export function draw(canvas: HTMLCanvasElement, timeline: Timeline, lengthMs: nu
   for (const { label, left, right, row, shares } of bars.values()) {
     const bottom = bottomOf(row);
     pen.fillStyle = quiet;
-    pen.fillText(label, left, bottom - BAR - 2);
+    pen.fillText(label, left, bottom - BAR - 3);
     pen.fillStyle = waiting;
     pen.fillRect(left, bottom - BAR, right - left, BAR);
     for (const [work, pixels] of shares) {
@@ -103,10 +103,13 @@ export function draw(canvas: HTMLCanvasElement, timeline: Timeline, lengthMs: nu
   }
 
   pen.fillStyle = sign;
+  pen.strokeStyle = colour("paper");
   for (const { at_ms, turn } of timeline.gave_way) {
     const bar = bars.get(turn);
     if (!bar) continue;
     const [at, top] = [x(at_ms), bottomOf(bar.row) - BAR];
-    pen.fill(new Path2D(`M${at} ${top} l-5 -9 h10 z`));
+    const triangle = new Path2D(`M${at} ${top + 11} l-7 -12 h14 z`);
+    pen.fill(triangle);
+    pen.stroke(triangle);
   }
 }

@@ -69,9 +69,9 @@ void add_jobs(CLI::App& root) {
   JobsOptions& options = command.options();
   add_json(command.app(), options.json);
   add_amount(command.app(), "--limit", options.limit, "List only this many of the newest");
-  command.verb("list", "List the jobs (the default)", list_jobs);
-  const auto on_job = [&](const char* name, const char* summary, auto action) -> CLI::App& {
-    CLI::App& verb = command.verb(name, summary, action);
+  command.verb("list", "--json", "List the jobs (the default)", list_jobs);
+  const auto on_job = [&](const char* name, const char* summary, auto action, const char* example = "ID") -> CLI::App& {
+    CLI::App& verb = command.verb(name, example, summary, action);
     verb.add_option("ID", options.id, "The job")->required();
     return verb;
   };
@@ -81,7 +81,7 @@ void add_jobs(CLI::App& root) {
   on_job("cancel", "End a job for good", cancel_job);
   on_job("events", "List a job's events", list_events);
   on_job("checkpoints", "List a job's checkpoints", list_checkpoints);
-  add_pacing(on_job("pace", "Change a job's pacing", pace_job), options.pacing);
+  add_pacing(on_job("pace", "Change a job's pacing", pace_job, "ID --max-slowdown 25%"), options.pacing);
   command.app().footer("Examples:\n  giveway jobs pause ID\n  giveway jobs pace ID --max-slowdown 25%");
 }
 
@@ -89,18 +89,21 @@ void add_adapters(CLI::App& root) {
   const Command<AdaptersOptions> command(root, "adapters", "List, load, promote and delete adapters", list_adapters);
   AdaptersOptions& options = command.options();
   add_json(command.app(), options.json);
-  command.verb("list", "List the adapters (the default)", list_adapters);
-  CLI::App& load = command.verb("load", "Upload an adapter, and serve it", load_adapter);
+  command.verb("list", "--json", "List the adapters (the default)", list_adapters);
+  CLI::App& load = command.verb("load", "mine mine.gguf", "Upload an adapter, and serve it", load_adapter);
   load.add_option("NAME", options.name, "The name that it answers to")->required();
   load.add_option("PATH", options.path, "A .gguf file or a PEFT folder")->required();
-  command.verb("delete", "Delete an adapter", delete_adapter).add_option("NAME", options.name, "Its name")->required();
-  CLI::App& promote = command.verb("promote", "Point a stable name to an adapter", promote_adapter);
+  command.verb("delete", "mine", "Delete an adapter", delete_adapter)
+      .add_option("NAME", options.name, "Its name")
+      ->required();
+  CLI::App& promote = command.verb("promote", "mine live", "Point a stable name to an adapter", promote_adapter);
   promote.add_option("NAME", options.name, "The adapter")->required();
   promote.add_option("STABLE,--to", options.stable, "The stable name")->required();
-  command.verb("rollback", "Point a stable name to what it pointed to before", roll_back)
+  command.verb("rollback", "live", "Point a stable name to what it pointed to before", roll_back)
       .add_option("STABLE", options.stable, "The stable name")
       ->required();
-  CLI::App& push = command.verb("push", "Copy an adapter to other servers, such as replicas", push_adapter);
+  CLI::App& push =
+      command.verb("push", "mine 10.0.0.2:8080", "Copy an adapter to other servers, such as replicas", push_adapter);
   push.add_option("NAME", options.name, "Its name, here and there")->required();
   push.add_option("URL", options.replicas, "The other servers. They get the same --api-key")
       ->required()
@@ -114,19 +117,20 @@ void add_conversations(CLI::App& root) {
   ConversationsOptions& options = command.options();
   add_json(command.app(), options.json);
   add_amount(command.app(), "--limit", options.limit, "List only this many of the newest");
-  command.verb("list", "List the conversations (the default)", list_conversations);
-  for (CLI::App* verb : {&command.verb("show", "Read a conversation, or one turn", show_conversation),
-                         &command.verb("delete", "Delete a conversation, or one turn", delete_conversation)}) {
+  command.verb("list", "--json", "List the conversations (the default)", list_conversations);
+  for (CLI::App* verb : {&command.verb("show", "ID", "Read a conversation, or one turn", show_conversation),
+                         &command.verb("delete", "ID", "Delete a conversation, or one turn", delete_conversation)}) {
     verb->add_option("ID", options.id, "Its id")->required();
   }
-  CLI::App& rows = command.verb("export", "Write the judged turns as a training file", export_conversations);
+  CLI::App& rows = command.verb("export", "-o rows.jsonl --held-out held-out.jsonl",
+                                "Write the judged turns as a training file", export_conversations);
   rows.add_option("-o,--output", options.path, "The JSONL file")->required();
   rows.add_option("--held-out", options.held_out_path, "A file for the held-out rows, which are then left out");
   rows.add_option("--method", options.method, "Rows of good and corrected replies, or pairs from corrections")
       ->check(CLI::IsMember({"supervised", "dpo"}))
       ->capture_default_str();
   rows.add_option("--metadata", options.metadata, "KEY=VALUE: only turns that have it; repeatable");
-  command.app().footer("Example:\n  giveway conversations export -o rows.jsonl --held-out held-out.jsonl");
+  command.app().footer("Example:\n  giveway conversations --limit 5");
 }
 
 void add_eval(CLI::App& root) {

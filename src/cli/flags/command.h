@@ -62,11 +62,12 @@ class Command {
     app_.callback([state = state_] { state->action(client::Server(state->address), state->options); });
   }
 
-  /// A word after the command, which chooses another action.
-  CLI::App& verb(const char* name, const char* summary, Action action) const {
-    return *app_.add_subcommand(name, summary)->fallthrough()->callback([state = state_, action] {
-      state->action = action;
-    });
+  /// A word after the command, which chooses another action. `example` is the words that may follow it.
+  CLI::App& verb(const char* name, const char* example, const char* summary, Action action) const {
+    CLI::App& added = *app_.add_subcommand(name, summary)->fallthrough();
+    added.footer(fmt::format("Example:\n  giveway {0} {1} {2}\n\nIt also takes the flags of `giveway {0}`.",
+                             app_.get_name(), name, example));
+    return *added.callback([state = state_, action] { state->action = action; });
   }
 
   CLI::App& app() const { return app_; }

@@ -50,10 +50,7 @@ void print_option(const CLI::Option& option) {
              option.get_items_expected_max() > 0 ? roff(option.get_type_name()) : "", roff(text));
 }
 
-void print_examples(const CLI::App& app) {
-  const bool own = !app.get_parent() || app.get_footer() != app.get_parent()->get_footer();
-  if (own && !app.get_footer().empty()) fmt::print(".PP\n.nf\n{}\n.fi\n", roff(app.get_footer()));
-}
+void print_examples(const CLI::App& app) { fmt::print(".PP\n.nf\n{}\n.fi\n", roff(app.get_footer())); }
 
 void print_command(const CLI::App& app, const std::string& name) {
   fmt::print(".SS \"{}\"\n{}.\n", roff(name), roff(app.get_description()));
