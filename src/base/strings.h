@@ -12,6 +12,8 @@ std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+/// CRLF and CR become LF.
+inline std::string with_lf(std::string_view text) { return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n"); }
 
 /// FNV-1a, going on from `hash`. Stored formats depend on its values.
 std::uint64_t fnv_hash(std::string_view bytes, std::uint64_t hash = 0xcbf29ce484222325);

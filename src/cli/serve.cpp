@@ -57,6 +57,8 @@ Loaded load(const ServeOptions& flags, model::LoadOptions options) {
   options.name = from_hub ? flags.model : (plain.extension() == ".gguf" ? plain.stem() : plain.filename()).string();
   const std::optional<std::string> own_template =
       flags.template_file ? std::optional(read_file(*flags.template_file)) : std::nullopt;
+  if (own_template && own_template->empty())
+    refuse("--chat-template-file {} is empty.", flags.template_file.value_or(""));
   try {
     const formats::ModelFiles files(path);
     const model::Config config = model::read_config(files);

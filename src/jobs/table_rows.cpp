@@ -7,81 +7,16 @@
 #include <vector>
 
 #include "base/strings.h"
-#include "jobs/line_reader.h"
+#include "jobs/records.h"
 #include "jobs/row_forms.h"
-#include "text/bridge_call.h"
 
 namespace giveway::jobs {
 namespace {
 
-constexpr int kMostRecordsAboveHeader = 20;
 /// As in a spreadsheet. A wider record is no header: the time to read one grows with the square of its cells.
 constexpr std::size_t kMostColumns = 16'384;
 /// In a table of one column, commas and tabs are text.
 constexpr char kNoDelimiter = '\x1F';
-
-using Cells = std::vector<std::string>;
-
-/// The library's records, with the line on which each starts.
-class Records {
- public:
-  Records(const Path& path, char delimiter, std::int64_t& line)
-      : table_(bridge::open_table(text::bridge_bytes(path.native()), delimiter, kLargestRow)),
-        raw_(path),
-        delimiter_(delimiter),
-        line_(line) {}
-
-  /// The next record that is not blank.
-  std::optional<Cells> next() {
-    while (true) {
-      raw_.skip("\r\n");
-      line_ = raw_.line();
-      const bridge::Record record = read();
-      if (record.too_large) refuse_large_row();
-      if (record.fields.empty()) return std::nullopt;
-      check_quotes(record.end);
-      Cells cells;
-      for (const rust::String& field : record.fields) {
-        cells.push_back(replace_all(replace_all({field.data(), field.size()}, "\r\n", "\n"), "\r", "\n"));
-      }
-      if (std::ranges::any_of(cells, [](const std::string& cell) { return !trim(cell).empty(); })) return cells;
-    }
-  }
-
- private:
-  /// The library accepts any use of quotes, and then silently drops them or joins rows.
-  void check_quotes(std::uint64_t end) {
-    enum : std::uint8_t { kStart, kBare, kQuoted, kClosed } place = kStart;
-    while (raw_.offset() < end) {
-      const int byte = raw_.get();
-      if (byte == '"' && place != kBare) {
-        place = place == kQuoted ? kClosed : kQuoted;
-      } else if (place != kQuoted && (byte == delimiter_ || byte == '\r' || byte == '\n')) {
-        place = kStart;
-      } else if (place == kClosed && byte != ' ') {
-        refuse(
-            "A cell starts with a quote, and goes on after the next one. Put all of it in quotes, and double those "
-            "inside.");
-      } else if (place == kStart) {
-        place = kBare;
-      }
-    }
-    if (place == kQuoted) refuse("A quote is opened and never closed.");
-  }
-
-  bridge::Record read() {
-    try {
-      return table_->next_record();
-    } catch (const rust::Error&) {
-      refuse("The text is not UTF-8. Save the file as CSV in UTF-8.");
-    }
-  }
-
-  rust::Box<bridge::Table> table_;
-  LineReader raw_;
-  char delimiter_;
-  std::int64_t& line_;
-};
 
 struct Header {
   char delimiter;
@@ -115,7 +50,7 @@ Header choose_header(const Path& path, std::int64_t& line) {
   const std::int64_t first_line = line;
   std::optional<Header> best;
   std::optional<std::pair<std::int64_t, std::string>> trouble;
-  for (const char delimiter : {',', '\t', ';', '|'}) {
+  for (const char delimiter : kDelimiters) {
     try {
       const std::optional<Header> found = find_header(path, delimiter, line);
       if (found && (!best || found->rank() > best->rank())) best = found;

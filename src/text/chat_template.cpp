@@ -1,6 +1,7 @@
 #include "text/chat_template.h"
 
 #include "base/fields.h"
+#include "base/strings.h"
 #include "formats/model_files.h"
 #include "text/bridge_call.h"
 
@@ -10,8 +11,9 @@ struct ChatTemplate::Crate {
   rust::Box<bridge::Template> compiled;
 };
 
-ChatTemplate::ChatTemplate(std::string source)
-    : source_(std::move(source)),
+// Jinja reads every kind of line end as LF.
+ChatTemplate::ChatTemplate(std::string_view source)
+    : source_(with_lf(source.substr(source.starts_with("\uFEFF") ? 3 : 0))),
       crate_(std::make_shared<Crate>(Crate{bridge_call(
           "The chat template cannot be read", [&] { return bridge::compile_template(bridge_bytes(source_)); })})) {}
 

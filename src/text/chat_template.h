@@ -15,7 +15,7 @@ namespace giveway::text {
 /// A Jinja chat template, rendered as transformers renders it. Any thread may use it.
 class ChatTemplate {
  public:
-  explicit ChatTemplate(std::string source);
+  explicit ChatTemplate(std::string_view source);
 
   const std::string& source() const { return source_; }
   /// A template that raises, or runs out of fuel, is a refusal.

@@ -97,6 +97,18 @@ def test_a_huge_prompt_is_refused_in_the_words_that_agents_know(shared_server):
     assert "context_length_exceeded" in events
 
 
+@pytest.mark.capped
+def test_a_table_s_row_and_a_job_s_metadata(server):
+    rows = b'question,answer\nba,de\nba,"' + b"de " * 107 * MIB
+    body = {"training_file": server.upload(rows, "rows.csv"), "dry_run": True}
+    small = {"training_file": server.upload(tiny.chat_rows(1)), "metadata": {"a": "b" * 655_360}}
+    cap_memory(server, 400 * MIB)
+    began = time.monotonic()
+    assert "line 3: The row is larger than 32 MiB" in refusal(server.http.post(JOBS, json=body))
+    print(f"a table's row: refused in {time.monotonic() - began:.2f} s")
+    assert "64 KiB" in refusal(server.http.post(JOBS, json=small))
+
+
 def test_large_bodies_share_a_budget(server):
     with ExitStack() as stack:
         piece = head(CHAT, 64 * MIB) + b" " * (63 * MIB)

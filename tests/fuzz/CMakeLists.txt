@@ -1,5 +1,5 @@
 # Only the parsers are compiled, and not their whole rooms.
-set(parsers base/*.cpp formats/*.cpp http/decoding.cpp jobs/*rows.cpp jobs/row_forms.cpp text/gbnf.cpp
+set(parsers base/*.cpp formats/*.cpp http/decoding.cpp jobs/*rows.cpp jobs/records.cpp jobs/row_forms.cpp text/gbnf.cpp
             chat/call_reader.cpp chat/conversation.cpp chat/reply_parser.cpp chat/tools.cpp
             model/config*.cpp model/family.cpp model/rope.cpp)
 list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/src/")

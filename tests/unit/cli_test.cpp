@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
+#include "base/scratch_folder.h"
 #include "cli/bench/statistics.h"
 #include "cli/bench/trace.h"
 #include "cli/percent.h"
@@ -29,8 +30,14 @@ std::string percent_refusal(const char* text) {
   return refusal([&] { parse_percent_ppm("--share", text); });
 }
 
+std::vector<bench::TraceRow> trace_of(std::string_view text) {
+  const ScratchFolder folder(std::filesystem::temp_directory_path());
+  File::create(folder / "t.csv").append(text);
+  return bench::read_trace(folder / "t.csv");
+}
+
 std::string trace_refusal(const char* text) {
-  return refusal([&] { bench::parse_trace(text, "t.csv"); });
+  return refusal([&] { trace_of(text); });
 }
 
 Strings chosen(const Strings& files, const std::string& quant) {
@@ -114,11 +121,10 @@ TEST(Statistics, IntervalCoversTheDifferenceBetweenPairs) {
 }
 
 TEST(Trace, ReadsAFileAsASpreadsheetSavesIt) {
-  const auto rows = bench::parse_trace(
+  const auto rows = trace_of(
       "\xEF\xBB\xBFgeneratedtokens,Timestamp,\"CONTEXTTOKENS\"\r\n"
       "9,2024-01-01 00:00:01.25,300\r\n,,\r\n"
-      "5,2023-12-31T23:59:59.75Z,20\r\n",
-      "t.csv");
+      "5,2023-12-31T23:59:59.75Z,20\r\n");
   ASSERT_EQ(rows.size(), 2);
   EXPECT_EQ(rows[0].prompt_tokens, 20);
   EXPECT_EQ(rows[0].arrival, Seconds(0));
@@ -126,19 +132,26 @@ TEST(Trace, ReadsAFileAsASpreadsheetSavesIt) {
   EXPECT_EQ(rows[1].arrival, Seconds(1.5));
 }
 
+TEST(Trace, TakesATitleSemicolonsAndQuotedCells) {
+  const auto rows = trace_of("My trace\n\n\"Note\";TIMESTAMP;ContextTokens;GeneratedTokens\n\"a;1;2\";7;30.0;4\n");
+  ASSERT_EQ(rows.size(), 1U);
+  EXPECT_EQ(std::pair(rows[0].prompt_tokens, rows[0].reply_tokens), std::pair(30, 4));
+}
+
 TEST(Trace, KeepsTheFilesOrderWithinOneMoment) {
   std::string text = "TIMESTAMP,ContextTokens,GeneratedTokens\n";
   for (int i = 0; i < 100; ++i) text += fmt::format("{},{},1\n", i % 2, i);
-  const auto rows = bench::parse_trace(text, "t.csv");
+  const auto rows = trace_of(text);
   for (int i = 0; i < 100; ++i) EXPECT_EQ(rows.at(i).prompt_tokens, i % 50 * 2 + i / 50);
 }
 
 TEST(Trace, NamesWhatIsWrong) {
   EXPECT_EQ(trace_refusal("TIMESTAMP,ContextTokens,GeneratedTokens\n0,1,2\n\n1.5,many,2\n"),
             "t.csv, line 4: ContextTokens must be a count, not 'many'.");
-  EXPECT_EQ(trace_refusal("TIMESTAMP,ContextTokens\n"),
-            "t.csv has no GeneratedTokens column. Name it in the first line.");
-  EXPECT_EQ(trace_refusal(""), "t.csv has no rows.");
+  EXPECT_EQ(
+      trace_refusal("TIMESTAMP,ContextTokens\n"),
+      "t.csv has no header with the columns TIMESTAMP, ContextTokens, GeneratedTokens. It must be CSV, in UTF-8.");
+  EXPECT_EQ(trace_refusal("TIMESTAMP,ContextTokens,GeneratedTokens\n"), "t.csv has no rows.");
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ void print_bands(const Json& bands) {
 
 void replay(const client::Server& server, const ReplayOptions& options) {
   check_writable(options.json);
-  const std::vector<TraceRow> rows = parse_trace(read_file(options.trace), options.trace);
+  const std::vector<TraceRow> rows = read_trace(options.trace);
   const Target target(server, options.model);
   const Plan plan = plan_of(rows, Costs(target, mean_shape(rows, options)), options);
   print_note(fmt::format("Replaying {} turns over {}", plan.size(), duration(Seconds(plan.back()[0].wait).count())));

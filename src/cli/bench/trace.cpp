@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "jobs/records.h"
 
 namespace giveway::cli::bench {
 namespace {
@@ -18,12 +19,6 @@ constexpr std::array<std::string_view, 3> kColumns = {"TIMESTAMP", "ContextToken
 /// Where each of kColumns stands in a row.
 using Positions = std::array<std::size_t, kColumns.size()>;
 
-std::vector<std::string> cells_of(std::string_view line) {
-  std::vector<std::string> cells = split(replace_all(line, "\"", ""), ',');
-  for (std::string& cell : cells) cell = std::string(trim(cell));
-  return cells;
-}
-
 template <typename T>
 std::optional<T> parse_number(const std::string& text) {
   T value{};
@@ -31,6 +26,11 @@ std::optional<T> parse_number(const std::string& text) {
   const auto [rest, error] = std::from_chars(text.data(), end, value);
   if (error != std::errc() || rest != end || !std::isfinite(value) || value < 0) return std::nullopt;
   return value;
+}
+
+/// pandas writes a count as 374.0. Any other point may be one between thousands.
+std::optional<int> parse_count(const std::string& text) {
+  return parse_number<int>(text.ends_with(".0") ? text.substr(0, text.size() - 2) : text);
 }
 
 /// A time zone is ignored: only differences matter.
@@ -44,50 +44,63 @@ std::optional<double> parse_time(const std::string& text) {
   return static_cast<double>(::timegm(&fields)) + fraction;
 }
 
-Positions find_columns(std::string_view header, std::string_view name) {
-  const std::vector<std::string> cells = cells_of(to_lower(header));
+std::optional<Positions> find_columns(const jobs::Cells& cells) {
+  const auto plain = [](std::string_view name) { return to_lower(trim(name)); };
   Positions positions{};
   for (std::size_t i = 0; i < kColumns.size(); ++i) {
-    positions[i] = std::ranges::find(cells, to_lower(kColumns[i])) - cells.begin();
-    if (positions[i] == cells.size()) refuse("{} has no {} column. Name it in the first line.", name, kColumns[i]);
+    positions[i] = std::ranges::find(cells, plain(kColumns[i]), plain) - cells.begin();
+    if (positions[i] == cells.size()) return std::nullopt;
   }
   return positions;
 }
 
-TraceRow parse_row(std::string_view line, const Positions& positions, std::string_view place) {
-  const std::vector<std::string> cells = cells_of(line);
+TraceRow parse_row(const jobs::Cells& cells, const Positions& positions, std::int64_t line) {
   const auto read = [&](std::size_t column, auto parse, std::string_view kind) {
-    const std::string cell = positions[column] < cells.size() ? cells[positions[column]] : "";
+    const std::string cell(positions[column] < cells.size() ? trim(cells[positions[column]]) : "");
     const auto value = parse(cell);
-    if (!value) refuse("{}: {} must be {}, not '{:.40}'.", place, kColumns[column], kind, cell);
+    if (!value) refuse("{} must be {}, not '{:.40}'.", kColumns[column], kind, cell);
     return *value;
   };
   return {.arrival = Seconds(read(0, parse_time, "a date and time, or seconds")),
-          .prompt_tokens = read(1, parse_number<int>, "a count"),
-          .reply_tokens = read(2, parse_number<int>, "a count")};
+          .prompt_tokens = read(1, parse_count, "a count"),
+          .reply_tokens = read(2, parse_count, "a count"),
+          .line = line};
+}
+
+/// Nothing if, with this delimiter, no record at the top names the columns.
+std::optional<std::vector<TraceRow>> rows_by(char delimiter, const Path& path) {
+  std::int64_t line = 1;
+  jobs::Records records(path, delimiter, line);
+  std::optional<Positions> positions;
+  std::vector<TraceRow> rows;
+  try {
+    for (int above = 0; !positions; ++above) {
+      const std::optional<jobs::Cells> cells = records.next();
+      if (!cells || above > jobs::kMostRecordsAboveHeader) return std::nullopt;
+      positions = find_columns(*cells);
+    }
+    while (const std::optional<jobs::Cells> cells = records.next()) rows.push_back(parse_row(*cells, *positions, line));
+  } catch (const Error& error) {
+    if (!positions) return std::nullopt;  // The wrong delimiter misreads quotes.
+    refuse("{}, line {}: {}", path.filename().string(), line, error.what());
+  }
+  return rows;
+}
+
+std::vector<TraceRow> rows_in(const Path& path) {
+  const File file = File::open(path);
+  for (const char delimiter : jobs::kDelimiters) {
+    std::optional<std::vector<TraceRow>> rows = rows_by(delimiter, path);
+    if (rows && rows->empty()) refuse("{} has no rows.", file.name());
+    if (rows) return std::move(*rows);
+  }
+  refuse("{} has no header with the columns {}. It must be CSV, in UTF-8.", file.name(), fmt::join(kColumns, ", "));
 }
 
 }  // namespace
 
-std::vector<TraceRow> parse_trace(std::string_view text, std::string_view name) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-
-  std::optional<Positions> positions;
-  std::vector<TraceRow> rows;
-  int number = 0;
-  for (const std::string& line : split(text, '\n')) {
-    ++number;
-    if (line.find_first_not_of(", \t\r") == std::string::npos) continue;
-    if (positions) {
-      rows.push_back(parse_row(line, *positions, fmt::format("{}, line {}", name, number)));
-      rows.back().line = number;
-    } else {
-      positions = find_columns(line, name);
-    }
-  }
-  if (rows.empty()) refuse("{} has no rows.", name);
-
+std::vector<TraceRow> read_trace(const Path& path) {
+  std::vector<TraceRow> rows = rows_in(path);
   std::ranges::sort(rows, {}, [](const TraceRow& row) { return std::pair(row.arrival.count(), row.line); });
   const Seconds start = rows.front().arrival;
   for (TraceRow& row : rows) row.arrival -= start;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <string_view>
 #include <vector>
 
 #include "base/clock.h"
+#include "base/file.h"
 
 namespace giveway::cli::bench {
 
@@ -12,11 +12,11 @@ struct TraceRow {
   Seconds arrival{};
   int prompt_tokens = 0;
   int reply_tokens = 0;
-  int line = 0;
+  std::int64_t line = 0;
 };
 
 /// Reads CSV with the columns TIMESTAMP (a date and time, or seconds), ContextTokens and GeneratedTokens, as in Azure's
-/// LLM inference traces. Gives at least one row, by arrival and then by line. Errors start with `name`.
-std::vector<TraceRow> parse_trace(std::string_view text, std::string_view name);
+/// LLM inference traces. Gives at least one row, by arrival and then by line.
+std::vector<TraceRow> read_trace(const Path& path);
 
 }  // namespace giveway::cli::bench
