@@ -33,11 +33,14 @@ foreach(name IN ITEMS store jobs learn http api client cli)
   target_compile_options(giveway_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
+# Its tests simulate hours.
+target_compile_options(giveway_sched PRIVATE $<$<CONFIG:Sanitized>:-O1>)
+
 # Each instruction set is one file, entered only after the CPU has been asked. Without contraction, the order and
 # rounding of every sum are what the source says.
 file(GLOB instruction_sets kernels/simd/*.cpp)
 set_source_files_properties(${instruction_sets} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-set(simd $<IF:$<CONFIG:Sanitized>,-O1,-O3> -ffp-contract=off)
+set(simd $<IF:$<CONFIG:Sanitized>,-Og,-O3> -ffp-contract=off)
 set_source_files_properties(kernels/simd/plain.cpp PROPERTIES COMPILE_OPTIONS "${simd}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set_source_files_properties(kernels/simd/neon.cpp PROPERTIES COMPILE_OPTIONS "${simd};-march=armv8.2-a+dotprod")

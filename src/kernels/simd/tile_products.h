@@ -68,8 +68,9 @@ struct IntegerKernel {
       for (int r = 0; r < R; ++r) {
         for (int n = 0; n < N; ++n) dot[r][n] = Dot::start(x[r * stride].offset[part]);
       }
+      const int end = (part + 1) * kQuads / Tile::kParts;
 #pragma GCC unroll 8
-      for (int g = part * kQuads / Tile::kParts; g < (part + 1) * kQuads / Tile::kParts; ++g) {
+      for (int g = part * kQuads / Tile::kParts; g < end; ++g) {
         for (int n = 0; n < N; ++n) {
           Quads weights = quads_of(*tiles[n / kTileVecs], block, g, n % kTileVecs * kLanes);
           pin(weights);
