@@ -43,8 +43,10 @@ lint: configure
 format:
 	scripts/lint.sh --format
 
+asan: export LSAN_OPTIONS = print_suppressions=0 suppressions=$(CURDIR)/tests/lsan.supp
+tsan: export TSAN_OPTIONS = halt_on_error=1 suppressions=$(CURDIR)/tests/tsan.supp
 asan tsan:
-	GIVEWAY_TEST_SANITIZED=1 TSAN_OPTIONS="halt_on_error=1 suppressions=$(CURDIR)/tests/tsan.supp" $(MAKE) test PRESET=$@
+	GIVEWAY_TEST_SANITIZED=1 $(MAKE) test PRESET=$@
 
 fuzz:
 	scripts/fuzz.sh $(or $(TARGETS),multipart rows headers calls)

@@ -12,16 +12,14 @@ import models
 import tiny
 import to_gguf
 from agents import MARKERS
-from harness import BUILD, ROOT, Server, environment
+from harness import BUILD, ROOT, SANITIZED, Server, environment
 from places import GPU, Worker
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not GPU:
         pytest.skip("GIVEWAY_TEST_DEVICE names no GPU.")
-    if os.environ.get("GIVEWAY_TEST_SANITIZED") and (
-        item.get_closest_marker("capped") or "real_model" in item.fixturenames
-    ):
+    if SANITIZED and (item.get_closest_marker("capped") or {"real_model", "public_data"} & set(item.fixturenames)):
         pytest.skip("A sanitizer's own memory and time would decide it.")
 
 

@@ -15,6 +15,8 @@ import openai
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GIVEWAY_BUILD", ROOT / "build"))
+# Under a sanitizer, a second thread mostly spins. Tests of threads ask for them.
+SANITIZED = bool(os.environ.get("GIVEWAY_TEST_SANITIZED"))
 JOBS = "/v1/fine_tuning/jobs"
 ENDED = ("succeeded", "failed", "cancelled")
 
@@ -60,7 +62,7 @@ class Server:
     def __init__(self, folder, model, flags, env=None, program=BUILD / "giveway", **popen):
         self.log = folder / f"log-{time.monotonic_ns()}.txt"
         own = [] if "--state-dir" in flags else ["--state-dir", folder / f"state-{time.monotonic_ns()}"]
-        own += [] if "--threads" in flags or "-t" in flags else ["--threads", 2]
+        own += [] if "--threads" in flags or "-t" in flags else ["--threads", 1 if SANITIZED else 2]
         own += [] if "--port" in flags else ["--port", 0]
         command = [program, "serve", model, *own, *flags]
         with self.log.open("w") as log:

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 import tiny
-from harness import BUILD
+from harness import BUILD, SANITIZED
 
 
 def install(kind, folder):
     """Returns the prefix."""
     if kind == "cmake --install":
-        if os.environ.get("GIVEWAY_TEST_SANITIZED"):
+        if SANITIZED:
             pytest.skip("A sanitized build is not installed.")
         subprocess.run(["cmake", "--install", BUILD, "--prefix", folder / "first"], check=True, capture_output=True)
         return (folder / "first").rename(folder / "moved")
