@@ -48,8 +48,12 @@ Rotation::Rotation(const Rope& rope, int context)
 Tensor* Rotation::turn(Graph& graph, Tensor* x, std::span<const Segment> segments, bool backward) const {
   Tensor* positions = backward ? stock::for_each_token(graph, "back", segments, [](auto&, int at) { return -at; })
                                : stock::for_each_token(graph, "positions", segments, [](auto&, int at) { return at; });
-  Tensor* divisors = graph.once("divisors", {reinterpret_cast<std::intptr_t>(this)},
-                                [&] { return graph.input_in_place(rope_.divisors, 1); });
+  Tensor* divisors = graph.once("divisors", {reinterpret_cast<std::intptr_t>(this)}, [&] {
+    // ggml reads one for each pair of the head, also for those that it does not turn.
+    std::vector<float> padded = rope_.divisors;
+    padded.resize((x->ne[0] + 1) / 2, 1);
+    return graph.input(padded);
+  });
   return ggml_rope_ext(graph.context(), x, positions, divisors, rope_.dims(), GGML_ROPE_TYPE_NEOX, context_, rope_.base,
                        1, 0, rope_.gain, 0, 0);
 }
