@@ -40,4 +40,4 @@ cmake --build build --target bridge_build >/dev/null
 {
   sed -n 's/^ *"file": "\(.*\)".*/\1/p' build/compile_commands.json | grep -v /embedded.cpp | xargs -d '\n' ls -S
   echo tests/fuzz/main.cpp
-} | xargs -d '\n' -P "$(nproc)" -n 1 "$bin/clang-tidy" -p build --quiet
+} | xargs -d '\n' -P "$(nproc)" -n 1 "$bin/clang-tidy" -p build --quiet --extra-arg="-I$ROOT/tests"
