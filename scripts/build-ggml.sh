@@ -13,18 +13,10 @@ from_upstream() {
     "https://github.com/ggml-org/ggml/archive/refs/tags/v$version.tar.gz"
 }
 
-# Reads the backports suite through a private list, which leaves the machine's apt settings as they are.
 from_debian() {
-  local mirror options
-  # shellcheck disable=SC2016
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-  [ -n "$mirror" ] || return 1
-  mkdir -p "$work/lists/partial"
-  echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie-backports main" \
-    >"$work/sources.list"
-  options=(-qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=/dev/null
-    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
-  apt-get "${options[@]}" update && (cd "$work" && apt-get "${options[@]}" source --download-only ggml) &&
+  local mirror
+  mirror=$(debian_mirror) && [ -n "$mirror" ] && private_apt "$work" "deb-src $mirror trixie-backports main" &&
+    (cd "$work" && apt-get "${apt_options[@]}" -o "APT::Sandbox::User=$(id -un)" source --download-only ggml) &&
     mv "$work"/ggml_1.*.orig.tar.* "$work/ggml.tar.gz"
 }
 

@@ -26,5 +26,18 @@ apt_install() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+# shellcheck disable=SC2016
+debian_mirror() { apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n '1s|/$||p'; }
+
+# private_apt FOLDER SOURCE... reads these Debian sources into the folder, and sets `apt_options` to use them alone. The
+# machine's apt settings stay as they are.
+private_apt() {
+  mkdir -p "$1/lists/partial" "$1/cache"
+  printf '%s\n' "${@:2}" | sed 's| | [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] |' >"$1/sources.list"
+  apt_options=(-qq -o "Dir::Etc::SourceList=$1/sources.list" -o Dir::Etc::SourceParts=/dev/null
+    -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1/cache" -o Dir::Cache::Archives=/var/cache/apt/archives)
+  apt-get "${apt_options[@]}" -o "APT::Sandbox::User=$(id -un)" update
+}
+
 # at_least HAVE NEED, for dotted versions.
 at_least() { [ "$(printf '%s\n' "$2" "$1" | sort -V | head -n 1)" = "$2" ]; }

@@ -27,10 +27,24 @@ fi
 
 rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$ROOT/rust/Cargo.toml")
 has_rust() { at_least "$(cargo --version 2>/dev/null | cut -d' ' -f2)" "$rust"; }
+
+# Debian keeps its recent Rust in the security suite, which a minimal system does not list.
+install_cargo_web() {
+  local mirror release
+  mirror=$(debian_mirror)
+  release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  say "Installing cargo-web from $release-security"
+  private_apt "$work" "deb $mirror $release main" "deb $mirror-security $release-security main"
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get "${apt_options[@]}" install -y --no-install-recommends cargo-web
+}
+
 if ! has_rust; then
   apt_refresh
   if ! command -v rustup >/dev/null && offered cargo-web; then
-    apt_install cargo-web
+    offer=$(LC_ALL=C apt-cache policy cargo-web | sed -n 's/^ *Candidate: //p')
+    if ! installed cargo-web && at_least "$offer" "$rust"; then apt_install cargo-web; else install_cargo_web; fi
   else
     command -v rustup >/dev/null || apt_install rustup
     say "Installing stable Rust with rustup"
