@@ -1,7 +1,9 @@
 #include "http/server.h"
 
+#include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <boost/asio/signal_set.hpp>
 #include <csignal>
@@ -17,13 +19,17 @@ namespace {
 constexpr int kWorkers = 16;
 constexpr int kHeavyWorkers = 2;
 constexpr Seconds kTimeForErrors{1};
+constexpr rlim_t kDescriptors = 8192;
 
-/// A shell's usual limit is below the number of connections.
+/// A shell's usual limit is below the number of connections. The table is also grown now, since Linux stalls the thread
+/// that grows it for milliseconds once the process has other threads.
 void allow_more_descriptors() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 8192));
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kDescriptors));
   setrlimit(RLIMIT_NOFILE, &limit);
+  const int last = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, static_cast<int>(std::min(limit.rlim_cur, kDescriptors)) - 1);
+  if (last >= 0) close(last);
 }
 
 }  // namespace
