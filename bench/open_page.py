@@ -60,7 +60,7 @@ def cost(bench: Bench) -> None:
     if not program:
         raise SystemExit("error: The part `page` needs Chromium. `make test` installs it.")
     print("\nOne stream, and the live page", flush=True)
-    with bench.giveway(models.small("Q8_0")) as server, chromium(program) as browser:
+    with bench.giveway(models.folder()) as server, chromium(program) as browser:
         page = browser.new_page()
         page.goto(server.url)
         rate_beside_browser(server, page)
