@@ -16,7 +16,7 @@ JOB = {"rows": tiny.chat_rows(200), "epochs": 3}
 
 
 def test_sigterm_drains_turns_and_saves_the_job(serve, tiny_model, tmp_path):
-    server = serve(tiny_model, "--state-dir", tmp_path / "state")
+    server = serve(tiny_model, "--state-dir", tmp_path / "state", "--drain-seconds", 600)
     wanted = server.export(server.train(**JOB)["fine_tuned_model"])
     job = server.start_job(**JOB)
     server.wait_job(job, past_step(6))
