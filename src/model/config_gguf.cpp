@@ -18,6 +18,14 @@ struct Keys {
 
   std::optional<double> number(const std::string& key) const { return file.number(prefix + key); }
 
+  double within(const std::string& key, double least, double most, double usual) const {
+    const double value = number(key).value_or(usual);
+    if (value >= least && value <= most) return value;
+    refuse("The key {}{} is {}, but must be from {} to {}.", prefix, key, value, least, most);
+  }
+
+  double rope_base(const std::string& key) const { return within(key, 1.001, 1e12, 1e4); }
+
   int size(const std::string& key, int most, std::optional<int> usual = std::nullopt) const {
     const double value = number(key).value_or(usual.value_or(0));
     if (value >= 1 && value <= most) return static_cast<int>(value);
@@ -34,8 +42,8 @@ Rope read_gguf_rope(const Keys& keys, const formats::TensorIndex& tensors, const
   if (dims != config.head_dim && !config.family.recurrent) {
     refuse("{}rope.dimension_count rotates only part of each head, which is not supported.", keys.prefix);
   }
-  const double base = keys.number("rope.freq_base").value_or(1e4);
-  const double given = keys.number("rope.scaling.factor").value_or(keys.number("rope.scale_linear").value_or(0));
+  const double base = keys.rope_base("rope.freq_base");
+  const double given = keys.within("rope.scaling.factor", 0, 1e9, keys.within("rope.scale_linear", 0, 1e9, 0));
   const std::string scaling = keys.file.string(keys.prefix + "rope.scaling.type").value_or("linear");
   if (scaling != "none" && scaling != "linear" && scaling != "yarn")
     refuse("The RoPE scaling '{}' is not supported. Supported: none, linear, yarn.", scaling);
@@ -46,10 +54,10 @@ Rope read_gguf_rope(const Keys& keys, const formats::TensorIndex& tensors, const
   if (scaling == "yarn") {
     rope = yarn_rope(base, dims,
                      {factor, keys.size("rope.scaling.original_context_length", kLargestSize, config.context) * 1.0,
-                      keys.number("rope.scaling.yarn_beta_slow").value_or(1),
-                      keys.number("rope.scaling.yarn_beta_fast").value_or(32)});
+                      keys.within("rope.scaling.yarn_beta_slow", 1e-3, 1e9, 1),
+                      keys.within("rope.scaling.yarn_beta_fast", 1e-3, 1e9, 32)});
   }
-  rope.gain *= static_cast<float>(keys.number("rope.scaling.attn_factor").value_or(1));
+  rope.gain *= static_cast<float>(keys.within("rope.scaling.attn_factor", 1e-3, 1e3, 1));
   if (const auto stored = tensors.find("rope_freqs.weight"); stored != tensors.end()) {
     const std::vector<float> divisors = stored->second.read_floats();
     if (divisors.size() != rope.divisors.size()) refuse("The tensor rope_freqs.weight has the wrong size.");
@@ -109,7 +117,7 @@ Config read_gguf_config(const formats::ModelFiles& files) {
 
   keys.refuse_if_set("final_logit_softcapping");
   config.rope = read_gguf_rope(keys, files.tensors(), config);
-  config.sliding_rope = linear_rope(keys.number("rope.freq_base_swa").value_or(1e4), config.head_dim);
+  config.sliding_rope = linear_rope(keys.rope_base("rope.freq_base_swa"), config.head_dim);
   read_gguf_mixers(keys, config);
   if (family.experts) {
     const int experts = keys.size("expert_count", kernels::kMostExperts);

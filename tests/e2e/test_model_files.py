@@ -85,6 +85,14 @@ def test_an_unknown_architecture_or_pre_tokenizer(refused, tiny_gguf, tmp_path, 
     assert all(cause in message for cause in causes), message
 
 
+@pytest.mark.parametrize("base", [0, -1, math.inf, math.nan])
+def test_an_impossible_rope_base_in_a_gguf(refused, tiny_gguf, tmp_path, base):
+    whole, key = tiny_gguf.read_bytes(), b"llama.rope.freq_base"
+    at = whole.index(key) + len(key) + 4  # After the value's type.
+    (tmp_path / "bad.gguf").write_bytes(whole[:at] + struct.pack("<f", base) + whole[at + 4 :])
+    assert "llama.rope.freq_base is" in refused(tmp_path / "bad.gguf")
+
+
 def test_a_model_that_memory_cannot_hold(refused, folder):
     """Its file is a hole, which takes no room."""
     rows, weights = 1 << 24, folder / "model.safetensors"
