@@ -15,6 +15,9 @@ namespace {
 constexpr std::array kScheduleNames = {"cosine", "linear", "constant"};
 constexpr std::array kFitNames = {"refuse", "skip", "keep_tail", "drop_oldest", "split"};
 constexpr double kWarmUpShare = 0.03;
+constexpr int kLargestRank = 512;
+constexpr double kLeastAlpha = 1e-3;
+constexpr double kLargestAlpha = 1e4;
 
 template <typename Enum, typename Names>
 Enum named(const Names& names, const std::optional<std::string>& name) {
@@ -32,8 +35,8 @@ void read_hyperparameters(const Fields& fields, Settings& settings) {
 }
 
 void read_lora_config(const Fields& config, Settings& settings) {
-  settings.rank = config.integer("rank", 1, 512).value_or(settings.rank);
-  settings.alpha = config.number("alpha", 1e-3, 1e4).value_or(settings.alpha);
+  settings.rank = config.integer("rank", 1, kLargestRank).value_or(settings.rank);
+  settings.alpha = config.number("alpha", kLeastAlpha, kLargestAlpha).value_or(settings.alpha);
   settings.targets = read_targets(config, "targets").value_or(settings.targets);
   settings.top_layers = config.integer("top_layers", 1);
 }
@@ -56,6 +59,10 @@ model::AdapterShape Settings::shape(const model::Config& config) const {
 }
 
 void Settings::take_shape(const model::AdapterShape& given, const model::Config& config) {
+  if (given.rank > kLargestRank || given.alpha < kLeastAlpha || given.alpha > kLargestAlpha) {
+    refuse("A job cannot go on from an adapter of rank {} and alpha {}. It takes ranks to {}, and alphas of {} to {}.",
+           given.rank, given.alpha, kLargestRank, kLeastAlpha, kLargestAlpha);
+  }
   std::set<formats::Target> named;
   for (const auto& place : given.places) named.insert(place.second);
   rank = given.rank;

@@ -10,7 +10,7 @@ import torch
 
 import reference
 import tiny
-from harness import refusal, wait_for
+from harness import JOBS, refusal, wait_for
 
 TOKENS = tiny.token_ids(50)
 
@@ -99,3 +99,13 @@ def test_an_adapter_for_another_base_is_refused(serve, shared_server, tmp_path):
     content = twin.export(twin.train(tiny.chat_rows(1))["fine_tuned_model"])
     for sent, cause in ((content, "another base (twin)"), (content[:-100], "cut short")):
         assert cause in refusal(shared_server.http.post("/v1/adapters", data={"name": "a"}, files={"file": sent}))
+
+
+@pytest.mark.parametrize("settings", [{"r": 513}, {"lora_alpha": 20000}])
+def test_a_job_from_an_adapter_past_its_limits_is_refused_at_once(serve, giveway, tiny_model, tmp_path, settings):
+    reference.with_lora(tiny_model, tmp_path / "in", target_modules=["k_proj"], **settings)
+    server = serve(tiny_model)
+    assert giveway("adapters", "load", "large", tmp_path / "in", "--url", server.url).returncode == 0
+    job = {"model": "large", "training_file": server.upload(tiny.chat_rows(4))}
+    assert "cannot go on from an adapter of rank" in refusal(server.http.post(JOBS, json=job))
+    assert server.get(JOBS)["data"] == []
