@@ -154,3 +154,4 @@ def test_sampling_defaults_come_from_the_model(serve, model_of, tmp_path):
     assert usual(folder) == (pytest.approx(0.3), 1)
     server = serve(folder)
     assert server.answer("ba", temperature=None) == server.answer("ba")
+    assert server.post("/v1/responses", input="ba", max_output_tokens=1)["temperature"] == pytest.approx(0.3)

@@ -26,7 +26,8 @@ void respond(const Context& context, const std::shared_ptr<http::Exchange>& exch
   check_tool_choice(body, input.conversation.tools, shape);
   read_format(body.object("text").object("format"), shape);
   const chat::Conversation conversation = std::exchange(input.conversation, {});
-  const auto writer = std::make_shared<ResponseWriter>(exchange, body, turn.model, std::move(input), recent);
+  const auto writer = std::make_shared<ResponseWriter>(
+      exchange, body, turn.model, context.workshop.model.config.sampling, std::move(input), recent);
   try {
     set_conversation(context, turn, conversation, std::move(shape));
     start_turns(context, exchange, {turn}, writer);

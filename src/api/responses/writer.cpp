@@ -32,7 +32,7 @@ Json part_of(Part::Kind kind, const std::string& text) {
   return part;
 }
 
-Json new_response(const Fields& body, const std::string& model) {
+Json new_response(const Fields& body, const std::string& model, const model::UsualSampling& sampling) {
   Json response = {{"id", random_id("resp_")},
                    {"object", "response"},
                    {"created_at", unix_seconds()},
@@ -50,11 +50,11 @@ Json new_response(const Fields& body, const std::string& model) {
                        {"parallel_tool_calls", true},
                        {"previous_response_id", nullptr},
                        {"reasoning", nullptr},
-                       {"temperature", 1},
+                       {"temperature", sampling.temperature},
                        {"text", {{"format", {{"type", "text"}}}}},
                        {"tool_choice", "auto"},
                        {"tools", Json::array()},
-                       {"top_p", 1}};
+                       {"top_p", sampling.top_p}};
   for (const auto& [key, usual] : echoed.items()) response[key] = body.has(key) ? *body.find(key) : usual;
   return response;
 }
@@ -62,9 +62,10 @@ Json new_response(const Fields& body, const std::string& model) {
 }  // namespace
 
 ResponseWriter::ResponseWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body,
-                               const std::string& model, ResponseInput input, std::shared_ptr<RecentResponses> recent)
+                               const std::string& model, const model::UsualSampling& sampling, ResponseInput input,
+                               std::shared_ptr<RecentResponses> recent)
     : BlockWriter(exchange, body),
-      response_(new_response(body, model)),
+      response_(new_response(body, model, sampling)),
       input_(std::move(input)),
       recent_(std::move(recent)) {}
 

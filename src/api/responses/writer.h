@@ -2,6 +2,7 @@
 
 #include "api/responses/input.h"
 #include "api/turns/block_writer.h"
+#include "model/family.h"
 
 namespace giveway::api {
 
@@ -9,7 +10,7 @@ namespace giveway::api {
 class ResponseWriter : public BlockWriter {
  public:
   ResponseWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const std::string& model,
-                 ResponseInput input, std::shared_ptr<RecentResponses> recent);
+                 const model::UsualSampling& sampling, ResponseInput input, std::shared_ptr<RecentResponses> recent);
 
  private:
   std::string id() const override { return response_.at("id"); }
