@@ -10,6 +10,12 @@ import tiny
 from harness import BUILD, SANITIZED
 
 
+def package_of(kind):
+    packages = os.environ.get("GIVEWAY_TEST_PACKAGES") or pytest.skip("`make test-package` makes the packages.")
+    (package,) = Path(packages).glob(f"giveway*{kind}")
+    return package
+
+
 def install(kind, folder):
     """Returns the prefix."""
     if kind == "cmake --install":
@@ -17,8 +23,7 @@ def install(kind, folder):
             pytest.skip("A sanitized build is not installed.")
         subprocess.run(["cmake", "--install", BUILD, "--prefix", folder / "first"], check=True, capture_output=True)
         return (folder / "first").rename(folder / "moved")
-    packages = os.environ.get("GIVEWAY_TEST_PACKAGES") or pytest.skip("`make test-package` makes the packages.")
-    (package,) = Path(packages).glob(f"giveway*{kind}")
+    package = package_of(kind)
     unpack = ["dpkg-deb", "-x", package, folder] if kind == ".deb" else ["tar", "-xf", package, "-C", folder]
     subprocess.run(unpack, check=True)
     return next(folder.glob("*/bin")).parent
@@ -41,3 +46,10 @@ def test_it_serves_trains_and_shows_its_page(kind, serve, tiny_model, tmp_path):
     assert all(name in notices for name in ("tokenizers", "Oniguruma", "uplot", "Boost", "Permission is hereby"))
     for path in ("man/man1/giveway.1*", "bash-completion/completions/giveway", "doc/giveway/docs/reference.md"):
         assert next((prefix / "share").glob(path)).stat().st_size > 0
+
+
+def test_the_deb_does_not_depend_on_what_it_brings():
+    """Those packages have other names in later releases of Debian."""
+    depends = subprocess.check_output(["dpkg-deb", "-f", package_of(".deb"), "Depends"], text=True)
+    assert "libsqlite3" in depends
+    assert not any(name in depends for name in ("libfmt", "libspdlog", "libggml"))
