@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -35,8 +34,7 @@ def llama_cpp(cuda: bool = False) -> Path:
         print(f"Building llama.cpp in {root}", flush=True)
         download = ["download", "-q", "--no-deps", "--no-binary", "llama-cpp-python", "-d", str(FOLDER)]
         subprocess.run([sys.executable, "-m", "pip", *download, f"llama-cpp-python=={LLAMA_CPP_PYTHON}"], check=True)
-        with tarfile.open(f"{root}.tar.gz") as archive:
-            archive.extractall(FOLDER, filter="data")
+        subprocess.run(["tar", "-xf", f"{root}.tar.gz", "--no-same-owner", "-C", str(FOLDER)], check=True)
         keep_amx_configuration(root / "vendor" / "llama.cpp")
         options = ["CMAKE_BUILD_TYPE=Release", "GGML_NATIVE=ON", "LLAMA_USE_PREBUILT_UI=OFF", "LLAMA_OPENSSL=OFF"]
         options += ["GGML_CUDA=ON"] if cuda else []

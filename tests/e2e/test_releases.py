@@ -4,7 +4,7 @@ import copy
 import json
 import random
 import re
-import tarfile
+import subprocess
 
 import pytest
 
@@ -16,8 +16,7 @@ ARCHIVES = sorted(RELEASES.glob("*.tar.xz"))
 
 @pytest.fixture
 def release(request, tmp_path):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
+    subprocess.run(["tar", "-xf", request.param, "--no-same-owner", "-C", tmp_path], check=True)
     server = start(tmp_path)
     yield server, json.loads((tmp_path / "notes.json").read_text())
     server.stop()
