@@ -9,9 +9,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import tiny
-from harness import cached, refusal, wait_for
+from harness import SANITIZED, cached, refusal, wait_for
 
-LONG = tiny.token_ids(30_000)
+LONG = tiny.token_ids(8_000 if SANITIZED else 30_000)  # A sanitizer takes over ten minutes to read the longer.
 
 
 @pytest.fixture(scope="module")
