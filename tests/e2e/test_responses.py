@@ -127,6 +127,13 @@ def test_previous_response_id_is_the_whole_conversation_less_its_instructions(sh
     )
 
 
+def test_an_unknown_previous_response_beside_template_variables(serve, tiny_model):
+    server = serve(tiny_model)
+    for variables in ({}, {"a": ["b" * 100]}) * 20:
+        body = {"input": "ba", "previous_response_id": "resp_gone", "chat_template_kwargs": variables}
+        assert server.http.post("/v1/responses", json=body).status_code == 404
+
+
 def test_typed_parsing_of_a_stream(shared_server):
     class Answer(pydantic.BaseModel):
         city: Literal["Oslo", "Lima"]

@@ -66,8 +66,9 @@ void read_tools(const Fields& holder, const std::string& space, ResponseInput& i
 
 ResponseInput read_response_input(const Fields& body, const RecentResponses& recent) {
   const std::optional<std::string> previous = body.string("previous_response_id");
-  ResponseInput input{.conversation = {.variables = body.object("chat_template_kwargs").json()},
-                      .items = previous ? recent.history(*previous) : Json::array()};
+  ResponseInput input;  // In steps: as one nested initializer, GCC 12 frees bad memory when history() throws.
+  input.conversation.variables = body.object("chat_template_kwargs").json();
+  input.items = previous ? recent.history(*previous) : Json::array();
   Messages& messages = input.conversation.messages;
   const Json added = read_new_items(body, recent);
   for (const Json* items : {&std::as_const(input.items), &added}) {
