@@ -29,10 +29,11 @@ std::optional<ResumePoint> read_one(const Path& path) {
     const formats::Metadata metadata = formats::index_safetensors(path, tensors);
     const auto number = [&](const char* key) { return std::stod(metadata.at(key)); };
     if (number("giveway.format") <= kResumeFormat) {
-      ResumePoint point{{std::stoi(metadata.at("steps")), tensors.at("weights").read_floats(),
-                         tensors.at("mean").read_floats(), tensors.at("variance").read_floats()},
-                        {number("epoch_loss_sum"), number("epoch_loss_count")},
-                        number("epoch_seconds")};
+      ResumePoint point;
+      point.optimizer = {std::stoi(metadata.at("steps")), tensors.at("weights").read_floats(),
+                         tensors.at("mean").read_floats(), tensors.at("variance").read_floats()};
+      point.epoch_loss = {number("epoch_loss_sum"), number("epoch_loss_count")};
+      point.epoch_seconds = number("epoch_seconds");
       if (metadata.contains("checksum") && metadata.at("checksum") != checksum_of(point.optimizer, [] {}))
         return std::nullopt;
       return point;

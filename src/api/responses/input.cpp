@@ -66,7 +66,7 @@ void read_tools(const Fields& holder, const std::string& space, ResponseInput& i
 
 ResponseInput read_response_input(const Fields& body, const RecentResponses& recent) {
   const std::optional<std::string> previous = body.string("previous_response_id");
-  ResponseInput input;  // In steps: as one nested initializer, GCC 12 frees bad memory when history() throws.
+  ResponseInput input;  // In steps: GCC 12 destroys a nested aggregate twice if a later initializer throws.
   input.conversation.variables = body.object("chat_template_kwargs").json();
   input.items = previous ? recent.history(*previous) : Json::array();
   Messages& messages = input.conversation.messages;

@@ -77,7 +77,9 @@ std::vector<std::string> read_stops(const Fields& body) {
 Turn read_turn(const Context& context, const http::Request& request, const Fields& body) {
   const jobs::Workshop& workshop = context.workshop;
   const std::optional<std::string> adapter = context.names.adapter_for(body.string("model"));
-  Turn turn{.model = adapter.value_or(context.names.base()), .stops = read_stops(body)};
+  Turn turn;
+  turn.model = adapter.value_or(context.names.base());
+  turn.stops = read_stops(body);
   if (body.boolean("store").value_or(false) || context.recorder.keeps_all()) {
     turn.record = std::make_shared<learn::Record>(learn::Record{.route = request.path,
                                                                 .model = body.string("model").value_or(turn.model),
