@@ -38,10 +38,12 @@ Rope read_folder_rope(const Fields& fields, const Fields& rope, const char* base
   const auto either = [&](const char* key, const char* outer, double least, double most, double usual) {
     return rope.number(key, least, most).value_or(fields.number(outer, least, most).value_or(usual));
   };
-  const double base = either("rope_theta", base_key, 1.001, 1e12, 1e4);
+  const double base = either("rope_theta", base_key, kLeastRopeBase, kLargestRopeBase, 1e4);
   const double share = either("partial_rotary_factor", "partial_rotary_factor", config.family.recurrent ? 0 : 1, 1, 1);
   const auto dims = static_cast<int>(config.head_dim * share);
-  const auto setting = [&](const char* key) { return required(rope, rope.number(key, 1e-3, 1e9), key); };
+  const auto setting = [&](const char* key) {
+    return required(rope, rope.number(key, kLeastStretch, kLargestStretch), key);
+  };
   const auto type = rope.one_of(rope.has("rope_type") ? "rope_type" : "type", {"default", "linear", "llama3", "yarn"});
   if (type == "llama3") {
     return llama3_rope(base, dims,
@@ -50,13 +52,14 @@ Rope read_folder_rope(const Fields& fields, const Fields& rope, const char* base
   }
   if (type != "yarn") return linear_rope(base, dims, type == "linear" ? setting("factor") : 1);
   if (rope.has("mscale")) rope.reject("mscale", "is set, which is not supported");
-  const Stretch stretch{
-      setting("factor"), rope.integer("original_max_position_embeddings", 1).value_or(config.context) * 1.0,
-      rope.number("beta_slow", 1e-3, 1e9).value_or(1), rope.number("beta_fast", 1e-3, 1e9).value_or(32)};
+  const Stretch stretch{setting("factor"),
+                        rope.integer("original_max_position_embeddings", 1).value_or(config.context) * 1.0,
+                        rope.number("beta_slow", kLeastStretch, kLargestStretch).value_or(1),
+                        rope.number("beta_fast", kLeastStretch, kLargestStretch).value_or(32)};
   config.context =
       static_cast<int>(std::clamp<double>(stretch.factor * stretch.original, config.context, kLargestSize));
   Rope yarn = yarn_rope(base, dims, stretch, rope.boolean("truncate").value_or(true));
-  yarn.gain = static_cast<float>(rope.number("attention_factor", 1e-3, 1e3).value_or(yarn.gain));
+  yarn.gain = static_cast<float>(rope.number("attention_factor", kLeastRopeGain, kLargestRopeGain).value_or(yarn.gain));
   return yarn;
 }
 

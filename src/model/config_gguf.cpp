@@ -24,7 +24,7 @@ struct Keys {
     refuse("The key {}{} is {}, but must be from {} to {}.", prefix, key, value, least, most);
   }
 
-  double rope_base(const std::string& key) const { return within(key, 1.001, 1e12, 1e4); }
+  double rope_base(const std::string& key) const { return within(key, kLeastRopeBase, kLargestRopeBase, 1e4); }
 
   int size(const std::string& key, int most, std::optional<int> usual = std::nullopt) const {
     const double value = number(key).value_or(usual.value_or(0));
@@ -43,7 +43,8 @@ Rope read_gguf_rope(const Keys& keys, const formats::TensorIndex& tensors, const
     refuse("{}rope.dimension_count rotates only part of each head, which is not supported.", keys.prefix);
   }
   const double base = keys.rope_base("rope.freq_base");
-  const double given = keys.within("rope.scaling.factor", 0, 1e9, keys.within("rope.scale_linear", 0, 1e9, 0));
+  const double given =
+      keys.within("rope.scaling.factor", 0, kLargestStretch, keys.within("rope.scale_linear", 0, kLargestStretch, 0));
   const std::string scaling = keys.file.string(keys.prefix + "rope.scaling.type").value_or("linear");
   if (scaling != "none" && scaling != "linear" && scaling != "yarn")
     refuse("The RoPE scaling '{}' is not supported. Supported: none, linear, yarn.", scaling);
@@ -54,10 +55,10 @@ Rope read_gguf_rope(const Keys& keys, const formats::TensorIndex& tensors, const
   if (scaling == "yarn") {
     rope = yarn_rope(base, dims,
                      {factor, keys.size("rope.scaling.original_context_length", kLargestSize, config.context) * 1.0,
-                      keys.within("rope.scaling.yarn_beta_slow", 1e-3, 1e9, 1),
-                      keys.within("rope.scaling.yarn_beta_fast", 1e-3, 1e9, 32)});
+                      keys.within("rope.scaling.yarn_beta_slow", kLeastStretch, kLargestStretch, 1),
+                      keys.within("rope.scaling.yarn_beta_fast", kLeastStretch, kLargestStretch, 32)});
   }
-  rope.gain *= static_cast<float>(keys.within("rope.scaling.attn_factor", 1e-3, 1e3, 1));
+  rope.gain *= static_cast<float>(keys.within("rope.scaling.attn_factor", kLeastRopeGain, kLargestRopeGain, 1));
   if (const auto stored = tensors.find("rope_freqs.weight"); stored != tensors.end()) {
     const std::vector<float> divisors = stored->second.read_floats();
     if (divisors.size() != rope.divisors.size()) refuse("The tensor rope_freqs.weight has the wrong size.");

@@ -7,6 +7,14 @@ namespace giveway::model {
 
 using kernels::Rope;
 
+// What a model's file may state, in either format.
+constexpr double kLeastRopeBase = 1.001;
+constexpr double kLargestRopeBase = 1e12;
+constexpr double kLeastStretch = 1e-3;  ///< Of each number in a `Stretch`.
+constexpr double kLargestStretch = 1e9;
+constexpr double kLeastRopeGain = 1e-3;
+constexpr double kLargestRopeGain = 1e3;
+
 /// It turns the first `dims` values of each head, and slows all frequencies by `factor`.
 Rope linear_rope(double base, int dims, double factor = 1);
 
