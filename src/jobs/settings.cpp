@@ -15,9 +15,6 @@ namespace {
 constexpr std::array kScheduleNames = {"cosine", "linear", "constant"};
 constexpr std::array kFitNames = {"refuse", "skip", "keep_tail", "drop_oldest", "split"};
 constexpr double kWarmUpShare = 0.03;
-constexpr int kLargestRank = 512;
-constexpr double kLeastAlpha = 1e-3;
-constexpr double kLargestAlpha = 1e4;
 
 template <typename Enum, typename Names>
 Enum named(const Names& names, const std::optional<std::string>& name) {

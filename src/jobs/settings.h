@@ -11,6 +11,11 @@
 
 namespace giveway::jobs {
 
+// A stored job is read back within these, so they hold for every way of making one.
+constexpr int kLargestRank = 512;
+constexpr double kLeastAlpha = 1e-3;
+constexpr double kLargestAlpha = 1e4;
+
 enum class Schedule : std::uint8_t { kCosine, kLinear, kConstant };
 
 /// What a job is to do. A request and a stored job spell it the same way.
