@@ -32,6 +32,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_library(LIBEDIT edit REQUIRED)
+find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
 include(cmake/ggml.cmake)
 include(cmake/bridge.cmake)
 

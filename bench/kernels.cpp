@@ -14,14 +14,14 @@ namespace {
 
 void time_graph(benchmark::State& state, double operations, const std::function<void(Graph&)>& build) {
   device::Lane lane(1);
-  while (state.KeepRunning()) model::run_graph(lane, device::cpu(), 512, build);
+  while (state.KeepRunning()) model::run_graph(lane, device::cpu(), build);
   state.counters["operations"] = {operations, benchmark::Counter::kIsIterationInvariantRate};
 }
 
 void time_product(benchmark::State& state, const KernelSet* set, ggml_type type, bool backward) {
   constexpr int kInputs = 512;
   constexpr int kOutputs = 3072;
-  device::Storage storage(2);
+  device::Storage storage;
   const Matrix weights{storage.add(type, kInputs, kOutputs), set};
   Tensor* x = storage.add(GGML_TYPE_F32, backward ? kOutputs : kInputs, state.range());
   storage.allocate("a benchmark");
@@ -34,7 +34,7 @@ void time_product(benchmark::State& state, const KernelSet* set, ggml_type type,
 void time_attention(benchmark::State& state, const KernelSet* set, bool backward) {
   constexpr int kDepth = 2048;
   const auto rows = static_cast<int>(state.range());
-  device::Storage storage(4);
+  device::Storage storage;
   const KvLayer kv{storage.add(GGML_TYPE_F16, 64, kDepth, 3), storage.add(GGML_TYPE_F16, 64, kDepth, 3), set};
   Tensor* queries = storage.add(GGML_TYPE_F32, 576, kDepth);
   Tensor* d_qkv = storage.add(GGML_TYPE_F32, 960, kDepth);

@@ -26,6 +26,7 @@ room(api giveway_http giveway_chat giveway_jobs giveway_learn giveway_store give
 room(client giveway_base CURL::libcurl)
 room(cli giveway_api giveway_client CLI11::CLI11 ${LIBEDIT})
 
+target_include_directories(giveway_model SYSTEM PRIVATE "${XXHASH_INCLUDE}")
 target_compile_definitions(giveway_base PUBLIC GIVEWAY_VERSION="${PROJECT_VERSION}")
 
 # These rooms are off the hot path, and build in half the time at -O1.

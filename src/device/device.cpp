@@ -84,13 +84,13 @@ Devices choose_gpus(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     for (ggml_backend_dev_t gpu : gpus_called(name)) {
       if (std::ranges::count(chosen, gpu, &Device::handle) == 0)
-        chosen.push_back(&enrol(gpu, ggml_backend_dev_name(gpu), false));
+        chosen.push_back(&register_device(gpu, ggml_backend_dev_name(gpu), false));
     }
   }
   return chosen;
 }
 
-const Device& enrol(ggml_backend_dev_t handle, std::string name, bool remote) {
+const Device& register_device(ggml_backend_dev_t handle, std::string name, bool remote) {
   return enrolled().emplace_back(Device{handle, std::move(name), static_cast<int>(enrolled().size()), remote});
 }
 

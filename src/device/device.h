@@ -29,7 +29,7 @@ const Device& cpu();
 Devices choose_gpus(const std::vector<std::string>& names);
 
 /// Gives a device of ggml's its index. Only at the start, on one thread.
-const Device& enrol(ggml_backend_dev_t handle, std::string name, bool remote);
+const Device& register_device(ggml_backend_dev_t handle, std::string name, bool remote);
 
 /// A function of a back end, which may be a library that was loaded at run time.
 void* address_of(const char* backend, const char* function);

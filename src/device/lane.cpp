@@ -6,8 +6,8 @@
 #include <span>
 
 #include "base/error.h"
+#include "device/cpu_fallback.h"
 #include "device/denormals.h"
-#include "device/detour.h"
 
 namespace giveway::device {
 namespace {
@@ -79,11 +79,11 @@ void Lane::compute(const Device& device, ggml_cgraph* graph) {
   if (device.is_cpu()) return run(device, graph);
   const std::span<ggml_tensor* const> nodes(ggml_graph_nodes(graph), ggml_graph_n_nodes(graph));
   for (auto first = nodes.begin(); first != nodes.end();) {
-    const auto end = std::find_if(first, nodes.end(), [&](auto* node) { return needs_detour(device, node); });
+    const auto end = std::find_if(first, nodes.end(), [&](auto* node) { return needs_cpu_fallback(device, node); });
     if (end - first == std::ssize(nodes)) return run(device, graph);
     if (end > first) run(device, Nodes({first, end}).graph());
     if (end == nodes.end()) return;
-    detour(device, *end, [&](ggml_tensor* twin) { run(cpu(), Nodes({&twin, 1}).graph()); });
+    run_on_cpu(device, *end, [&](ggml_tensor* twin) { run(cpu(), Nodes({&twin, 1}).graph()); });
     first = end + 1;
   }
 }

@@ -41,7 +41,7 @@ class Lane {
   struct Stream {
     ggml_backend_ptr backend;
     Scratch scratch;
-    Storage storage{1};
+    Storage storage;
     ggml_tensor* fence = nullptr;  ///< Of a worker, which answers a read only after all that it was sent before.
   };
   Stream& stream(const Device& device);

@@ -26,51 +26,63 @@ Storage& Storage::on(const Device& device) {
   return *this;
 }
 
-Storage::Part& Storage::current() {
-  const auto found = std::ranges::find(parts_, device_, &Part::device);
-  if (found != parts_.end()) return *found;
-  ggml_context* context = ggml_init({.mem_size = (max_tensors_ + 1) * ggml_tensor_overhead(), .no_alloc = true});
-  return parts_.emplace_back(Part{device_, ggml_context_ptr(context)});
+Storage::Allocation& Storage::current() {
+  const auto found = std::ranges::find(allocations_, device_, &Allocation::device);
+  if (found != allocations_.end()) return *found;
+  return allocations_.emplace_back(Allocation{device_});
+}
+
+ggml_context* Storage::context() {
+  constexpr std::size_t kContextTensors = 64;
+  const auto is_full = [](ggml_context* context) {
+    return ggml_used_mem(context) + ggml_tensor_overhead() > ggml_get_mem_size(context);
+  };
+  if (contexts_.empty() || is_full(contexts_.back().get()))
+    contexts_.emplace_back(ggml_init({.mem_size = kContextTensors * ggml_tensor_overhead(), .no_alloc = true}));
+  return contexts_.back().get();
 }
 
 ggml_tensor* Storage::add(ggml_type type, std::int64_t ne0, std::int64_t ne1, std::int64_t ne2) {
-  Part& part = current();
-  ggml_tensor* tensor = ggml_new_tensor_3d(part.context.get(), type, ne0, ne1, ne2);
-  part.bytes += ggml_nbytes(tensor);
-  return tensor;
+  Allocation& allocation = current();
+  ggml_tensor* tensor = ggml_new_tensor_3d(context(), type, ne0, ne1, ne2);
+  allocation.bytes += ggml_nbytes(tensor);
+  return allocation.tensors.emplace_back(tensor);
 }
 
 ggml_tensor* Storage::add_view(ggml_tensor* whole, std::int64_t first, std::int64_t ne0, std::int64_t ne1) {
-  return ggml_view_2d(current().context.get(), whole, ne0, ne1, ne0 * sizeof(float), first * sizeof(float));
+  ggml_tensor* view = ggml_view_2d(context(), whole, ne0, ne1, ne0 * sizeof(float), first * sizeof(float));
+  return current().tensors.emplace_back(view);
 }
 
 void Storage::allocate(std::string_view what, Use use) {
-  for (Part& part : parts_) {
-    const Device& device = *part.device;
-    part.buffer.reset(
-        ggml_backend_alloc_ctx_tensors_from_buft(part.context.get(), ggml_backend_dev_buffer_type(device.handle)));
-    if (!part.buffer && device.is_cpu()) fail("There is not enough memory for {}: {} MiB.", what, part.bytes >> 20);
-    if (!part.buffer) {
+  for (Allocation& allocation : allocations_) {
+    const Device& device = *allocation.device;
+    allocation.buffer.reset(ggml_backend_buft_alloc_buffer_n(ggml_backend_dev_buffer_type(device.handle),
+                                                             allocation.tensors.data(),
+                                                             static_cast<int>(allocation.tensors.size())));
+    if (!allocation.buffer && device.is_cpu())
+      fail("There is not enough memory for {}: {} MiB.", what, allocation.bytes >> 20);
+    if (!allocation.buffer) {
       fail("{} has {} MiB free, and needs {} MiB for {}. Lower that, or put fewer layers there with -ngl.", device.name,
-           device.free_bytes() >> 20, part.bytes >> 20, what);
+           device.free_bytes() >> 20, allocation.bytes >> 20, what);
     }
-    if (device.is_cpu()) advise(part.buffer.get(), use);
+    if (device.is_cpu()) advise(allocation.buffer.get(), use);
   }
 }
 
 void Storage::zero() const {
-  for (const Part& part : parts_) ggml_backend_buffer_clear(part.buffer.get(), 0);
+  for (const Allocation& allocation : allocations_) ggml_backend_buffer_clear(allocation.buffer.get(), 0);
 }
 
 std::size_t Storage::bytes() const {
   std::size_t bytes = 0;
-  for (const Part& part : parts_) bytes += part.bytes;
+  for (const Allocation& allocation : allocations_) bytes += allocation.bytes;
   return bytes;
 }
 
 std::size_t Storage::bytes_on(const Device& device) const {
-  const auto found = std::ranges::find(parts_, &device, &Part::device);
-  return found == parts_.end() ? 0 : found->bytes;
+  const auto found = std::ranges::find(allocations_, &device, &Allocation::device);
+  return found == allocations_.end() ? 0 : found->bytes;
 }
 
 }  // namespace giveway::device

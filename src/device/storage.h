@@ -10,16 +10,13 @@
 
 namespace giveway::device {
 
-/// A group of tensors, in one allocation on each of its devices. The CPU's becomes resident only as it is written.
+/// Any number of tensors, in one allocation on each of its devices. The CPU's becomes resident only as it is written.
 class Storage {
  public:
   enum class Use : std::uint8_t {
     kWhole,   ///< All of it is used, so huge pages cost nothing and save address translations.
     kSparse,  ///< Huge pages would make most of it resident at the first touch.
   };
-
-  /// `max_tensors` is for each device.
-  explicit Storage(std::size_t max_tensors) : max_tensors_(max_tensors) {}
 
   /// Tensors are added to `device` from now on. At first that is the CPU.
   Storage& on(const Device& device);
@@ -35,17 +32,19 @@ class Storage {
   std::size_t bytes_on(const Device& device) const;
 
  private:
-  struct Part {
+  struct Allocation {
     const Device* device;
-    ggml_context_ptr context;
+    std::vector<ggml_tensor*> tensors;
     ggml_backend_buffer_ptr buffer;
     std::size_t bytes = 0;
   };
-  Part& current();
+  Allocation& current();
+  /// One with space for another tensor.
+  ggml_context* context();
 
-  std::size_t max_tensors_;
   const Device* device_ = &cpu();
-  std::vector<Part> parts_;
+  std::vector<ggml_context_ptr> contexts_;  ///< They describe the tensors of all devices. All but the last are full.
+  std::vector<Allocation> allocations_;
 };
 
 }  // namespace giveway::device

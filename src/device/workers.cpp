@@ -85,7 +85,7 @@ Devices connect_workers(const std::vector<std::string>& addresses) {
     const std::size_t count = ggml_backend_reg_dev_count(worker);
     for (std::size_t i = 0; i < count; ++i) {
       const std::string name = count == 1 ? address : fmt::format("{}/{}", address, i);
-      devices.push_back(&enrol(ggml_backend_reg_dev_get(worker, i), name, true));
+      devices.push_back(&register_device(ggml_backend_reg_dev_get(worker, i), name, true));
     }
   }
   return devices;

@@ -1,6 +1,6 @@
 #include "engine/serving.h"
 
-#include "model/forward.h"
+#include "model/read_work.h"
 
 namespace giveway::engine {
 namespace {
@@ -21,22 +21,9 @@ int kept_pages(int context) { return KvPool::pages_for(std::min(sched::kShortTok
 int least_pages(int context) { return KvPool::pages_for(context) + kept_pages(context); }
 
 Serving::ReadWork::ReadWork(const model::Model& model) {
-  const model::Config& config = model.config;
-  for (int index = 0; index < config.layers; ++index) {
-    const model::Layer& layer = model.layers[index];
-    const auto key = [&](model::StageKind kind) { return model::rate_key(kind, model.device(index)); };
-    per_token[key(model::kProject)] += 2 * layer.projection.size();
-    per_token[key(model::kFeed)] += 2 * model::feed_weights(layer);
-    per_token[key(model::cuts_by_expert(model, index) ? model::kExperts : model::kFeed)] +=
-        2 * model::routed_weights(layer.experts);
-    if (config.is_delta(index)) {
-      per_token[key(model::kRecur)] += config.delta.work();
-    } else {
-      // Past its window a sliding layer's cost no longer grows. This spreads it over a context of eight windows.
-      per_key[key(model::kAttend)] +=
-          model::attention_work(config) / (config.mixers[index] == model::Mixer::kSliding ? 8 : 1);
-    }
-  }
+  model::ReadWork work = model::read_work(model);
+  per_token = std::move(work.per_token);
+  per_key = std::move(work.per_key);
 }
 
 sched::ReadCost Serving::ReadWork::cost_at(const sched::StageRates& rates) const {
@@ -91,8 +78,8 @@ void Serving::take_results() {
 
 void Serving::take_result(Turn& turn) {
   if (const std::shared_ptr<infer::Read> read = std::move(turn.read)) {
-    turn.sequence.filled += read->part_of(turn.sequence).rows;
-    turn.sequence.state = read->part_of(turn.sequence).state;
+    turn.sequence.filled += read->chunk_of(turn.sequence).rows;
+    turn.sequence.state = read->chunk_of(turn.sequence).state;
     pool_.publish(turn.sequence);
     pool_changed_ = true;
   }
@@ -173,7 +160,7 @@ void Serving::update_remaining(Turn& turn) {
     turn.is_short = sequence.size() - need.cached_tokens <= sched::kShortTokens;
   }
   double done = turn.waiting() ? turn.expected_in_cache : sequence.filled;
-  if (turn.read) done += turn.read->stages().progress() * turn.read->part_of(sequence).rows;
+  if (turn.read) done += turn.read->stages().progress() * turn.read->chunk_of(sequence).rows;
   turn.remaining = read_cost_.of(done, sequence.size());
 }
 
@@ -186,7 +173,7 @@ int Serving::batch_rows() const {
 void Serving::begin_read(Turn& turn) {
   if (turn.read) return;
   std::vector<Turn*> members;
-  std::vector<infer::Read::Part> parts;
+  std::vector<infer::Read::Chunk> chunks;
   int rows = 0;
   const auto join = [&](Turn& member) {
     infer::Sequence& sequence = member.sequence;
@@ -198,9 +185,9 @@ void Serving::begin_read(Turn& turn) {
     }
     const int ahead = pool_.stretch(sequence);
     const int count = kernels::divide_up(ahead, kernels::divide_up(ahead, batch_rows()));
-    parts.push_back({&sequence, count, member.logits_from(),
-                     [&member](int at, std::span<float> logits) { member.take_logits(at, logits); },
-                     pool_.new_state()});
+    chunks.push_back({&sequence, count, member.logits_from(),
+                      [&member](int at, std::span<float> logits) { member.take_logits(at, logits); },
+                      pool_.new_state()});
     members.push_back(&member);
     rows += count;
   };
@@ -210,7 +197,7 @@ void Serving::begin_read(Turn& turn) {
         &other != &turn && other.state == State::kReading && !other.read && other.priority == turn.priority;
     if (alike && turn.is_short && other.is_short && rows + other.sequence.unread() <= batch_rows() / 2) join(other);
   }
-  const auto read = std::make_shared<infer::Read>(model_, pool_, std::move(parts));
+  const auto read = std::make_shared<infer::Read>(model_, pool_, std::move(chunks));
   for (Turn* member : members) member->read = read;
 }
 
@@ -242,8 +229,9 @@ void Serving::decode(device::Lane& lane, bool undisturbed, sched::Outcome& outco
   }
   // Neighbours under one adapter read its weights once.
   std::ranges::sort(streams, {}, [](const Turn* turn) {
-    return std::pair(turn->sequence.adapters.empty() ? 0 : turn->sequence.adapters.front().adapter->serial() + 1,
-                     turn->id);
+    return std::pair(
+        turn->sequence.adapters.empty() ? model::Digest{} : turn->sequence.adapters.front().adapter->digest(),
+        turn->id);
   });
   std::vector<const infer::Sequence*> sequences;
   for (Turn* turn : streams) {

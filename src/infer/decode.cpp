@@ -8,10 +8,10 @@
 namespace giveway::infer {
 
 Decoder::Decoder(const model::Model& model, const KvPool& pool) : model_(model), pool_(pool) {
-  legs_.push_back({model.embedding_device(), 0, 0});
+  partitions_.push_back({model.embedding_device(), 0, 0});
   for (int layer = 0; layer < model.config.layers; ++layer) {
-    if (&legs_.back().device != &model.device(layer)) legs_.push_back({model.device(layer), layer, layer});
-    ++legs_.back().end;
+    if (&partitions_.back().device != &model.device(layer)) partitions_.push_back({model.device(layer), layer, layer});
+    ++partitions_.back().end;
   }
 }
 
@@ -28,23 +28,27 @@ std::span<float> Decoder::step(std::span<const Sequence* const> sequences, devic
     tokens_.push_back(sequences[i]->tokens.back());
   }
   if (std::vector<int> now = layout(); now != layout_) {
-    for (Leg& leg : legs_) leg.graph.reset();
+    for (Partition& partition : partitions_) partition.graph.reset();
     layout_ = std::move(now);
   }
   stream_.resize(tokens_.size() * model_.config.width);
   logits_.resize(tokens_.size() * model_.config.vocabulary);
 
-  for (Leg& leg : legs_) {
-    leg.graph ? leg.graph->refresh() : build(leg);
-    leg.graph->upload();
-    lane.compute(leg.device, leg.graph->nodes());
-    leg.graph->download();
+  for (Partition& partition : partitions_) {
+    if (partition.graph) {
+      partition.graph->refresh();
+    } else {
+      build(partition);
+    }
+    partition.graph->upload();
+    lane.compute(partition.device, partition.graph->nodes());
+    partition.graph->download();
   }
   return logits_;
 }
 
 void Decoder::forget() {
-  for (Leg& leg : legs_) leg.graph.reset();
+  for (Partition& partition : partitions_) partition.graph.reset();
   adapters_.clear();
 }
 
@@ -55,20 +59,21 @@ std::vector<int> Decoder::layout() const {
   return layout;
 }
 
-void Decoder::build(Leg& leg) {
-  auto graph = std::make_unique<kernels::Graph>(batch_.nodes_per_layer() * (leg.end - leg.first + 1),
-                                                model::site_of(leg.device));
-  kernels::Tensor* x =
-      &leg == &legs_.front() ? model::embed(*graph, model_, tokens_) : graph->input_in_place(stream_, batch_.rows());
-  for (int layer = leg.first; layer < leg.end; ++layer) {
+void Decoder::build(Partition& partition) {
+  auto graph = std::make_unique<kernels::Graph>(model::site_of(partition.device));
+  kernels::Tensor* x = &partition == &partitions_.front() ? model::embed(*graph, model_, tokens_)
+                                                          : graph->input_in_place(stream_, batch_.rows());
+  for (int layer = partition.first; layer < partition.end; ++layer) {
     const model::Blocks blocks(*graph, model_, layer, batch_);
-    const kernels::KvLayer& kv = pool_.layer(layer);
-    x = blocks.finish(blocks.feed(x, blocks.mix(blocks.project(x, kv), kv)));
+    x = model_.layers[layer].forward(blocks, x, pool_.layer(layer));
   }
-  &leg == &legs_.back() ? graph->output(model::logits(*graph, model_, x), logits_.data())
-                        : graph->output(x, stream_.data());
-  leg.scratch.allocate(graph->nodes());
-  leg.graph = std::move(graph);
+  if (&partition == &partitions_.back()) {
+    graph->output(model::logits(*graph, model_, x), logits_.data());
+  } else {
+    graph->output(x, stream_.data());
+  }
+  partition.scratch.allocate(graph->nodes());
+  partition.graph = std::move(graph);
 }
 
 }  // namespace giveway::infer

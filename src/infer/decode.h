@@ -21,8 +21,8 @@ class Decoder {
   void forget();
 
  private:
-  /// Neighbouring layers on one device. The first leg begins with the embedding, and the last ends with the head.
-  struct Leg {
+  /// Neighbouring layers on one device. The first partition begins with the embedding, and the last ends with the head.
+  struct Partition {
     const device::Device& device;
     int first;
     int end;
@@ -32,18 +32,18 @@ class Decoder {
 
   /// All of the batch that the graphs' shapes depend on.
   std::vector<int> layout() const;
-  void build(Leg& leg);
+  void build(Partition& partition);
 
   const model::Model& model_;
   const KvPool& pool_;
-  std::list<Leg> legs_;
+  std::list<Partition> partitions_;
   std::vector<int> layout_;
 
   // The graphs point into these.
   std::vector<model::AdapterSet> adapters_;
   model::Batch batch_;
   Tokens tokens_;
-  std::vector<float> stream_;  ///< Between two legs.
+  std::vector<float> stream_;  ///< Between two partitions.
   std::vector<float> logits_;
 };
 

@@ -12,7 +12,7 @@ constexpr int kLeastSnapshotGain = 64;
 
 CacheKey key_of(const Sequence& sequence) {
   CacheKey key;
-  for (const model::AdapterUse& use : sequence.adapters) key.emplace_back(use.adapter->serial(), use.scale);
+  for (const model::AdapterUse& use : sequence.adapters) key.emplace_back(use.adapter->digest(), use.scale);
   return key;
 }
 
@@ -30,10 +30,11 @@ void copy_cells(kernels::Graph& graph, kernels::Tensor* cells, Page from, Page t
 
 }  // namespace
 
-KvPool::KvPool(const model::Model& model, int pages, ggml_type type, int states)
-    : model_(model), storage_(2 * model.layers.size() + 1), table_(pages) {
-  for (int layer = 0; layer < model.config.layers; ++layer)
-    layers_.push_back(model.add_kv(storage_, layer, pages, type));
+KvPool::KvPool(const model::Model& model, int pages, ggml_type type, int states) : model_(model), table_(pages) {
+  for (int layer = 0; layer < model.config.layers; ++layer) {
+    model::Workspace own(storage_, pages * kPageCells);
+    layers_.push_back(model.add_kv(own, layer, type));
+  }
   const auto floats = static_cast<std::int64_t>(model.state_floats());
   const kernels::Tensor* memory = floats > 0 ? storage_.on(device::cpu()).add(GGML_TYPE_F32, floats, states) : nullptr;
   storage_.allocate("the KV pool (--cache-mib)", device::Storage::Use::kSparse);
@@ -105,7 +106,7 @@ void KvPool::copy_page(Page from, Page to, device::Lane& lane) const {
   if (from == to) return;
   for (auto first = layers_.begin(); const auto& [device, count] : model_.layers_by_device()) {
     const std::span layers(std::exchange(first, first + count), count);
-    model::run_graph(lane, *device, 8 * layers.size() * model_.config.kv_heads, [&](kernels::Graph& graph) {
+    model::run_graph(lane, *device, [&](kernels::Graph& graph) {
       for (const kernels::KvLayer& layer : layers) {
         if (!layer.keys) continue;
         copy_cells(graph, layer.keys, from, to);

@@ -120,8 +120,14 @@ PageTable::Counts PageTable::audit() const {
   Counts counts;
   std::size_t leaves = 0;
   for (const Entry& entry : entries_) {
-    ++(entry.holders > 0 ? counts.held : entry.tokens.empty() ? counts.free : counts.cached);
-    leaves += entry.holders == 0 && !entry.tokens.empty() && entry.children.empty() ? 1 : 0;
+    if (entry.holders > 0) {
+      ++counts.held;
+    } else if (entry.tokens.empty()) {
+      ++counts.free;
+    } else {
+      ++counts.cached;
+      if (entry.children.empty()) ++leaves;
+    }
   }
   invariant(counts.held == held_ && counts.free == std::ssize(free_) && leaves == evictable_.size(),
             "the pages do not add up");

@@ -9,12 +9,13 @@
 #include <vector>
 
 #include "base/token.h"
+#include "model/digest.h"
 
 namespace giveway::infer {
 
 using Page = std::int32_t;
-/// The serial and scale of each adapter that keys and values were computed under.
-using CacheKey = std::vector<std::pair<std::uint64_t, float>>;
+/// The content and scale of each adapter that keys and values were computed under.
+using CacheKey = std::vector<std::pair<model::Digest, float>>;
 
 /// Who holds each page of the KV pool, and the prompt cache: a tree of pages by the tokens in them. It sees no tensor.
 ///

@@ -1,42 +1,36 @@
 #include "infer/read.h"
 
-#include <map>
-
 #include "model/forward.h"
 
 namespace giveway::infer {
 namespace {
 
-model::Batch batch_of(const std::vector<Read::Part>& parts) {
+model::Batch batch_of(const std::vector<Read::Chunk>& chunks) {
   model::Batch batch;
-  for (const Read::Part& part : parts)
-    batch.add(part.sequence->filled, part.rows, part.sequence->pages, part.sequence->adapters,
-              {part.sequence->state.get(), part.state.get()});
+  for (const Read::Chunk& chunk : chunks)
+    batch.add(chunk.sequence->filled, chunk.rows, chunk.sequence->pages, chunk.sequence->adapters,
+              {chunk.sequence->state.get(), chunk.state.get()});
   return batch;
 }
 
 }  // namespace
 
-Read::Read(const model::Model& model, const KvPool& pool, std::vector<Part> parts)
-    : parts_(std::move(parts)), batch_(batch_of(parts_)), stages_(batch_.nodes_per_layer()) {
-  for (const Part& part : parts_) {
-    for (int position = part.sequence->filled; position < part.sequence->filled + part.rows; ++position) {
-      if (position >= part.logits_from) wanted_.push_back({&part, position, static_cast<int>(tokens_.size())});
-      tokens_.push_back(part.sequence->tokens[position]);
+Read::Read(const model::Model& model, const KvPool& pool, std::vector<Chunk> chunks)
+    : chunks_(std::move(chunks)), batch_(batch_of(chunks_)) {
+  for (const Chunk& chunk : chunks_) {
+    for (int position = chunk.sequence->filled; position < chunk.sequence->filled + chunk.rows; ++position) {
+      if (position >= chunk.logits_from) wanted_.push_back({&chunk, position, static_cast<int>(tokens_.size())});
+      tokens_.push_back(chunk.sequence->tokens[position]);
     }
   }
   const model::Config& config = model.config;
   const int rows = batch_.rows();
-  // By a device's layers of attention, and by its delta nets.
-  std::map<std::pair<int, bool>, model::LayerTensors> shared;
+  model::Workspace workspace(storage_, rows);
   std::vector<model::LayerTensors> layers;
-  kernels::Tensor* x = storage_.on(model.device(0)).add(GGML_TYPE_F32, config.width, rows);
   for (int layer = 0; layer < config.layers; ++layer) {
-    model::LayerTensors& tensors = shared[{model.device(layer).index, config.is_delta(layer)}];
-    if (!tensors.mixed) tensors = model::add_activations(storage_, config, layer, rows, false);
-    tensors.x = x;
-    if (model.hands_over(layer)) x = storage_.on(model.device_after(layer)).add(GGML_TYPE_F32, config.width, rows);
-    tensors.y = x;
+    model::LayerTensors tensors = model.add_activations(workspace, layer, false);
+    tensors.x = workspace.tensor(model.device(layer), "stream", config.width);
+    tensors.y = workspace.tensor(model.device_after(layer), "stream", config.width);
     tensors.kv = pool.layer(layer);
     layers.push_back(tensors);
   }
@@ -48,7 +42,7 @@ Read::Read(const model::Model& model, const KvPool& pool, std::vector<Part> part
   const int first_wanted = wanted_.empty() ? rows : wanted_.front().row;
   for (int layer = 0; layer < config.layers; ++layer)
     forward.add_layer(layer, layers[layer], layer + 1 == config.layers ? first_wanted : 0);
-  add_logits(model, x);
+  add_logits(model, layers.back().y);
 }
 
 void Read::add_logits(const model::Model& model, kernels::Tensor* x) {
@@ -68,7 +62,7 @@ void Read::deliver() {
   const std::span<const Wanted> ready = std::exchange(ready_, {});
   for (std::size_t i = 0; i < ready.size(); ++i) {
     const std::size_t vocabulary = logits_.size() / ready.size();
-    ready[i].part->sink(ready[i].position, std::span(logits_).subspan(i * vocabulary, vocabulary));
+    ready[i].chunk->sink(ready[i].position, std::span(logits_).subspan(i * vocabulary, vocabulary));
   }
 }
 

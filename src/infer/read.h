@@ -16,7 +16,8 @@ using LogitsSink = std::function<void(int position, std::span<float> logits)>;
 /// pages must stay as they are meanwhile.
 class Read {
  public:
-  struct Part {
+  /// The tokens that one sequence has in the batch.
+  struct Chunk {
     const Sequence* sequence;
     int rows;         ///< From the sequence's first unread token on.
     int logits_from;  ///< The first position whose logits are wanted.
@@ -24,29 +25,31 @@ class Read {
     State state;  ///< Where it leaves the recurrent state. The sequence's own is only read.
   };
 
-  Read(const model::Model& model, const KvPool& pool, std::vector<Part> parts);
+  Read(const model::Model& model, const KvPool& pool, std::vector<Chunk> chunks);
   Read(const Read&) = delete;
   Read& operator=(const Read&) = delete;
 
   model::Stages& stages() { return stages_; }
-  const Part& part_of(const Sequence& sequence) const { return *std::ranges::find(parts_, &sequence, &Part::sequence); }
+  const Chunk& chunk_of(const Sequence& sequence) const {
+    return *std::ranges::find(chunks_, &sequence, &Chunk::sequence);
+  }
 
   /// Hands over the logits of the piece that just ran, if it had any.
   void deliver();
 
  private:
   struct Wanted {
-    const Part* part;
+    const Chunk* chunk;
     int position;
     int row;
   };
 
   void add_logits(const model::Model& model, kernels::Tensor* x);
 
-  std::vector<Part> parts_;
+  std::vector<Chunk> chunks_;
   model::Batch batch_;
   Tokens tokens_;
-  device::Storage storage_{9};
+  device::Storage storage_;
   model::Stages stages_;
   std::vector<Wanted> wanted_;
   std::span<const Wanted> ready_;

@@ -38,7 +38,7 @@ struct Keys {
   /// [count, tokens * copies], with each token's row repeated. It is made on the device, from the tokens' positions.
   Tensor* mask(Graph& graph, int copies, ggml_type type) const {
     return graph.once("mask", {segment->row, window, count, copies, type}, [&] {
-      ggml_context* context = graph.context();
+      const Context context = graph.context();
       Tensor* own = graph.changing_input<float>(1, segment->rows * copies, [*this, copies](std::span<float> places) {
         for (int token = 0; token < segment->rows; ++token)
           std::ranges::fill(places.subspan(token * copies, copies),
@@ -90,13 +90,13 @@ struct Plain {
   }
   /// Sums keys or values by a weight for each -> the shape of by_group()
   Tensor* mix(Tensor* cells, Tensor* weights) const {
-    return ggml_reshape_3d(graph.context(), graph.product(graph.turned(cells), weights), dim * group, segment.rows,
+    return ggml_reshape_3d(graph.context(), graph.product(graph.transposed(cells), weights), dim * group, segment.rows,
                            kv_heads);
   }
 };
 
 Tensor* attend_one(Graph& graph, const KvLayer& kv, Tensor* queries, const Segment& segment) {
-  ggml_context* context = graph.context();
+  const Context context = graph.context();
   const std::int64_t dim = kv.keys->ne[0];
   const Keys keys = Keys::pages_of(segment, kv.window, graph.on_cpu() ? kPageCells : kGpuKeys);
   Tensor* q =
@@ -140,7 +140,7 @@ Tensor* attend(Graph& graph, const KvLayer& kv, Tensor* queries, std::span<const
 // With dp = V^T d_mixed:  d_scores = scale * p * (dp - sum(p * dp))
 void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d_out, Tensor* d_qkv,
                      const Segment& segment) {
-  ggml_context* context = graph.context();
+  const Context context = graph.context();
   const Plain plain(graph, kv, queries, {&segment, kv.window, 0, segment.end()});
   Tensor* d_mixed = plain.fold(d_out);
   Tensor* dp = graph.product(plain.v, d_mixed);
@@ -150,7 +150,7 @@ void attend_backward(Graph& graph, const KvLayer& kv, Tensor* queries, Tensor* d
 
   const auto add_at = [&](std::int64_t column, Tensor* left, Tensor* right) {
     Tensor* earlier = graph.rows(d_qkv, segment.row - segment.position, segment.end());
-    Tensor* change = graph.product(graph.turned(left), graph.turned(right));
+    Tensor* change = graph.product(graph.transposed(left), graph.transposed(right));
     graph.run(ggml_add_inplace(context, graph.heads(earlier, column, plain.dim, plain.kv_heads),
                                ggml_cont(context, swap_axes(graph, change))));
   };

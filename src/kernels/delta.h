@@ -16,8 +16,8 @@ struct DeltaShape {
   int key_dim = 0;
   int value_dim = 0;
   int taps = 0;  ///< Of the causal convolution.
-  /// GGUF deals value heads out to key heads in turn. Hugging Face keeps each key head's together.
-  bool dealt = false;
+  /// As in GGUF, value head i belongs to key head i % key_heads. Hugging Face keeps each key head's together.
+  bool interleaved = false;
 
   bool is_supported() const {
     const auto fits = [](int dim) { return dim > 0 && dim % 16 == 0 && dim <= kMaxHeadDim; };

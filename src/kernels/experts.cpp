@@ -31,10 +31,10 @@ struct Stack {
   /// A row of a matrix that is not tiled.
   const float* floats(int expert, int row) const {
     if (tensor->type == GGML_TYPE_F32) return static_cast<const float*>(at(expert, row));
-    thread_local std::vector<float> room;
-    room.resize(inputs);
-    ggml_get_type_traits(tensor->type)->to_float(at(expert, row), room.data(), inputs);
-    return room.data();
+    thread_local std::vector<float> buffer;
+    buffer.resize(inputs);
+    ggml_get_type_traits(tensor->type)->to_float(at(expert, row), buffer.data(), inputs);
+    return buffer.data();
   }
 };
 
@@ -178,7 +178,7 @@ Tensor* add_experts(Graph& graph, const Experts& experts, const Routes& routes, 
 
 // A route adds w * down(h). With u = down^T dy:  dh = w u,  and dw = h . u
 void add_experts_backward(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x, Tensor* dy, Tensor* dx,
-                          Tensor* pulls) {
+                          Tensor* d_log_weights) {
   const std::pair<Tensor*, Tensor*> inner = gate_and_up(graph, experts, routes, x);
   const int width = experts.inner_width();
   const int count = experts.routing.experts;
@@ -186,7 +186,7 @@ void add_experts_backward(Graph& graph, const Experts& experts, const Routes& ro
   Tensor* d_inner = for_routes(graph, routes, GGML_TYPE_F32, 2 * width, {inner.first, inner.second, us},
                                [=, gates = inner.first, ups = inner.second](int index, void* row) {
                                  const Routes::Route& route = routes.all()[index];
-                                 float pull = 0;
+                                 float d_log_weight = 0;
                                  for (int i = 0; i < width; ++i) {
                                    const float gate = rows_at(gates, index).data[i];
                                    const float up = rows_at(ups, index).data[i];
@@ -194,9 +194,9 @@ void add_experts_backward(Graph& graph, const Experts& experts, const Routes& ro
                                    const float open = logistic(gate);
                                    static_cast<float*>(row)[i] = dh * up * open * (1 + gate * (1 - open));
                                    static_cast<float*>(row)[width + i] = dh * gate * open;
-                                   pull += dh * gate * open * up;
+                                   d_log_weight += dh * gate * open * up;
                                  }
-                                 *rows_at(pulls, route.token, route.expert).data = pull;
+                                 *rows_at(d_log_weights, route.token, route.expert).data = d_log_weight;
                                });
   Tensor* rows = routed_product_backward(graph, routes, {experts.gate, count}, graph.columns(d_inner, 0, width));
   scatter(graph, routes,

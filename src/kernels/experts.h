@@ -22,8 +22,8 @@ struct Experts {
 /// y += what the routes' experts make of x, by their weights, in place. Both are [width, tokens].
 Tensor* add_experts(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x, Tensor* y);
 
-/// Adds their part to dx, and writes their `pulls` for routing_backward(). Both must outlive the graph.
+/// Adds their part to dx, and writes their `d_log_weights` for routing_backward(). Both must outlive the graph.
 void add_experts_backward(Graph& graph, const Experts& experts, const Routes& routes, Tensor* x, Tensor* dy, Tensor* dx,
-                          Tensor* pulls);
+                          Tensor* d_log_weights);
 
 }  // namespace giveway::kernels

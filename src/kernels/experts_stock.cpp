@@ -7,8 +7,8 @@ namespace {
 
 /// A route adds w * down(h). With u = down^T dy:  dh = w u,  and w dw = h . dh
 void add_expert_backward(Graph& graph, const Experts& experts, std::span<const Routes::Route> routes, Tensor* x,
-                         Tensor* dy, Tensor* dx, Tensor* pulls) {
-  ggml_context* context = graph.context();
+                         Tensor* dy, Tensor* dx, Tensor* d_log_weights) {
+  const Context context = graph.context();
   const int count = experts.routing.experts;
   std::vector<std::int32_t> tokens;
   std::vector<std::int32_t> places;
@@ -29,7 +29,7 @@ void add_expert_backward(Graph& graph, const Experts& experts, std::span<const R
   const Input h{.x = product(graph, gate_up, {ggml_get_rows(context, x, ids)}), .gated = true};
   Tensor* dh = ggml_mul(context, product_backward(graph, own(experts.down), ggml_get_rows(context, dy, ids)),
                         graph.input(weights, static_cast<int>(weights.size())));
-  graph.run(ggml_set_rows(context, ggml_reshape_2d(context, pulls, 1, ggml_nelements(pulls)),
+  graph.run(ggml_set_rows(context, ggml_reshape_2d(context, d_log_weights, 1, ggml_nelements(d_log_weights)),
                           ggml_sum_rows(context, ggml_mul(context, h.tensor(graph, nullptr), dh)),
                           graph.input(places)));
   Tensor* d_inner = h.backward(graph, dh);
@@ -41,7 +41,7 @@ void add_expert_backward(Graph& graph, const Experts& experts, std::span<const R
 }  // namespace
 
 Tensor* mix_experts(Graph& graph, const Experts& experts, Tensor* logits, Tensor* x) {
-  ggml_context* context = graph.context();
+  const Context context = graph.context();
   const Routing& routing = experts.routing;
   const std::int64_t tokens = x->ne[1];
   Tensor* shares = ggml_soft_max(context, logits);
@@ -60,11 +60,11 @@ Tensor* mix_experts(Graph& graph, const Experts& experts, Tensor* logits, Tensor
   x = ggml_reshape_3d(context, x, x->ne[0], 1, tokens);
   Tensor* h = ggml_swiglu_split(context, apply(experts.gate, x), apply(experts.up, x));
   Tensor* parts = ggml_mul(context, apply(experts.down, h), weights);  // [width, used, tokens]
-  return ggml_reshape_2d(context, ggml_sum_rows(context, graph.turned(parts)), x->ne[0], tokens);
+  return ggml_reshape_2d(context, ggml_sum_rows(context, graph.transposed(parts)), x->ne[0], tokens);
 }
 
 void add_experts_backward(Graph& graph, const Experts& experts, Tensor* logits, int first, int count, Tensor* x,
-                          Tensor* dy, Tensor* dx, Tensor* pulls) {
+                          Tensor* dy, Tensor* dx, Tensor* d_log_weights) {
   std::vector<float> values(ggml_nelements(logits));
   ggml_backend_tensor_get(whole_of(logits), values.data(), logits->view_offs, ggml_nbytes(logits));
   const auto tokens = static_cast<int>(logits->ne[1]);
@@ -72,7 +72,7 @@ void add_experts_backward(Graph& graph, const Experts& experts, Tensor* logits, 
   routes.resize(Routes::find(experts.routing, {values.data(), logits->ne[0]}, tokens, first, count, routes.data()));
   for (auto begin = routes.begin(), end = begin; begin != routes.end(); begin = end) {
     end = std::ranges::upper_bound(routes, begin->expert, {}, &Routes::Route::expert);
-    add_expert_backward(graph, experts, {begin, end}, x, dy, dx, pulls);
+    add_expert_backward(graph, experts, {begin, end}, x, dy, dx, d_log_weights);
   }
 }
 

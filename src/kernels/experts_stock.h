@@ -11,6 +11,6 @@ Tensor* mix_experts(Graph& graph, const Experts& experts, Tensor* logits, Tensor
 
 /// As the other add_experts_backward(), for the experts from `first` on. It reads `logits` now, to find their tokens.
 void add_experts_backward(Graph& graph, const Experts& experts, Tensor* logits, int first, int count, Tensor* x,
-                          Tensor* dy, Tensor* dx, Tensor* pulls);
+                          Tensor* dy, Tensor* dx, Tensor* d_log_weights);
 
 }  // namespace giveway::kernels::stock

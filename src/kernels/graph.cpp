@@ -2,26 +2,26 @@
 
 #include <utility>
 
+#include "base/error.h"
+
 namespace giveway::kernels {
 
-thread_local Graph::Arena Graph::spare_;
+thread_local Arena Graph::spare_;
 
-Graph::Graph(std::size_t max_nodes, Site site) : site_(site), arena_(std::exchange(spare_, {})) {
-  const std::size_t bytes = 2 * max_nodes * ggml_tensor_overhead() + ggml_graph_overhead_custom(max_nodes, false);
-  if (bytes > arena_.bytes)
-    arena_ = {std::make_unique_for_overwrite<std::max_align_t[]>(bytes / sizeof(std::max_align_t) + 1), bytes};
-  context_ = ggml_init({.mem_size = bytes, .mem_buffer = arena_.memory.get(), .no_alloc = true});
-  nodes_ = ggml_new_graph_custom(context_, max_nodes, false);
-}
+Graph::Graph(Site site) : site_(site), arena_(std::exchange(spare_, {})) { arena_.clear(); }
 
 Graph::~Graph() {
-  ggml_free(context_);
-  if (arena_.bytes > spare_.bytes) spare_ = std::move(arena_);
+  if (arena_.bytes() > spare_.bytes()) spare_ = std::move(arena_);
 }
 
-Tensor* Graph::run(Tensor* node) const {
-  ggml_build_forward_expand(nodes_, node);
-  return node;
+ggml_cgraph* Graph::nodes() {
+  if (!nodes_) nodes_ = arena_.link(roots_);
+  return nodes_;
+}
+
+Tensor* Graph::run(Tensor* node) {
+  invariant(!nodes_, "a node was added to a finished graph");
+  return roots_.emplace_back(node);
 }
 
 void Graph::copy(Tensor* from, Tensor* to) {

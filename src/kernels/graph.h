@@ -15,6 +15,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "kernels/arena.h"
 #include "kernels/simd/kernel_set.h"
 
 namespace giveway::kernels {
@@ -54,16 +55,17 @@ struct Site {
   bool remote = false;                  ///< A worker claims every operation, whatever its device.
 };
 
-/// The graph of one stage or decode step. It runs between upload() and download(), and may run again.
+/// The graph of one stage or decode step, of any size. It runs between upload() and download(), and may run again.
 class Graph {
  public:
-  Graph(std::size_t max_nodes, Site site);
+  explicit Graph(Site site);
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
   ~Graph();
 
-  ggml_context* context() const { return context_; }
-  ggml_cgraph* nodes() const { return nodes_; }
+  Context context() const { return context_; }
+  /// Ends the building: nothing can be added after the first call.
+  ggml_cgraph* nodes();
 
   /// Elsewhere, blocks keep to the operations that every one of ggml's back ends has.
   bool on_cpu() const { return !site_.device; }
@@ -93,7 +95,7 @@ class Graph {
   }
 
   /// Runs `node` before all that is added later. Every node that is there for its effect goes through this.
-  Tensor* run(Tensor* node) const;
+  Tensor* run(Tensor* node);
   /// Copies `from` into a tensor that outlives the graph. If that is on another device, both must be contiguous.
   void copy(Tensor* from, Tensor* to);
   /// Copies the contiguous `node` to host memory after the run.
@@ -105,7 +107,7 @@ class Graph {
   /// Columns from `first` on, as [head_dim, heads, tokens].
   Tensor* heads(Tensor* matrix, std::int64_t first, std::int64_t head_dim, std::int64_t count) const;
   /// A contiguous transpose.
-  Tensor* turned(Tensor* matrix) const { return ggml_cont(context_, ggml_transpose(context_, matrix)); }
+  Tensor* transposed(Tensor* matrix) const { return ggml_cont(context_, ggml_transpose(context_, matrix)); }
 
   /// ggml's product, with its sums in f32 on every device.
   Tensor* product(Tensor* weights, Tensor* x) const;
@@ -172,20 +174,15 @@ class Graph {
     return tensor;
   }
 
-  /// Memory for the descriptions of tensors.
-  struct Arena {
-    std::unique_ptr<std::max_align_t[]> memory;
-    std::size_t bytes = 0;
-  };
-
   /// The last graph's arena, which the next takes over, so that its pages stay resident.
   static thread_local Arena spare_;
 
   Site site_;
   Arena arena_;
-  ggml_context* context_;
-  ggml_cgraph* nodes_;
+  Context context_{arena_};
   std::pmr::monotonic_buffer_resource memory_;
+  std::vector<Tensor*> roots_;  ///< What run() was given, in order.
+  ggml_cgraph* nodes_ = nullptr;
   std::vector<std::shared_ptr<void>> owned_;
   std::vector<std::atomic<int>*> counters_;
   std::vector<std::pair<Tensor*, const void*>> inputs_;

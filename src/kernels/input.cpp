@@ -4,14 +4,14 @@ namespace giveway::kernels {
 namespace {
 
 /// GELU is x times this. ggml's own looks its values up in a table of f16.
-Tensor* gelu_factor(ggml_context* context, Tensor* x) {
+Tensor* gelu_factor(Context context, Tensor* x) {
   return ggml_sigmoid(context,
                       ggml_mul(context, x, ggml_scale_bias(context, ggml_sqr(context, x), kGeluCubic, kGeluLinear)));
 }
 
 /// With m = mean(x * x) + epsilon:  dx = (dy - x * mean(dy * x) / m) / sqrt(m)
 Tensor* norm_backward(Graph& graph, Tensor* dy, Tensor* x, float epsilon) {
-  ggml_context* context = graph.context();
+  const Context context = graph.context();
   if (graph.on_cpu()) return ggml_rms_norm_back(context, dy, x, epsilon);
   Tensor* m = ggml_scale_bias(context, ggml_mean(context, ggml_sqr(context, x)), 1, epsilon);
   Tensor* along = ggml_div(context, ggml_mean(context, ggml_mul(context, dy, x)), m);
@@ -20,11 +20,11 @@ Tensor* norm_backward(Graph& graph, Tensor* dy, Tensor* x, float epsilon) {
 
 }  // namespace
 
-float* Input::row(const KernelSet& set, int token, float* room) const {
+float* Input::row(const KernelSet& set, int token, float* buffer) const {
   float* given = rows_at(x, token).data;
-  if (gain) set.norm(given, rows_at(gain).data, epsilon, width(), room);
-  if (gated) set.glu(given, given + width(), gelu, width(), room);
-  return gain || gated ? room : given;
+  if (gain) set.norm(given, rows_at(gain).data, epsilon, width(), buffer);
+  if (gated) set.glu(given, given + width(), gelu, width(), buffer);
+  return gain || gated ? buffer : given;
 }
 
 Tensor* Input::tensor(Graph& graph, const KernelSet* set) const {
@@ -36,7 +36,7 @@ Tensor* Input::tensor(Graph& graph, const KernelSet* set) const {
       });
     });
   }
-  ggml_context* context = graph.context();
+  const Context context = graph.context();
   if (gain) return ggml_mul(context, ggml_rms_norm(context, x, epsilon), gain);
   if (!gelu) return ggml_swiglu(context, x);
   Tensor* gate = ggml_cont(context, graph.columns(x, 0, width()));
@@ -45,7 +45,7 @@ Tensor* Input::tensor(Graph& graph, const KernelSet* set) const {
 
 // With h = f(gate) * up:  d_gate = f'(gate) * up * dh,  d_up = f(gate) * dh
 Tensor* Input::backward(Graph& graph, Tensor* gradient) const {
-  ggml_context* context = graph.context();
+  const Context context = graph.context();
   if (gain) return norm_backward(graph, ggml_mul(context, gradient, gain), x, epsilon);
   if (!gated) return gradient;
   Tensor* gate = graph.columns(x, 0, width());

@@ -16,8 +16,8 @@ struct Input {
   bool gelu = false;   ///< In place of that SiLU, in its form with tanh.
 
   int width() const { return static_cast<int>(x->ne[0] / (gated ? 2 : 1)); }
-  /// One token's input, while the graph runs. It is x's own row, or else it is written to `room`.
-  float* row(const KernelSet& set, int token, float* room) const;
+  /// One token's input, while the graph runs. It is x's own row, or else it is written to `buffer`.
+  float* row(const KernelSet& set, int token, float* buffer) const;
   /// As nodes of its own: a tuned one, or without a `set` the stock ones.
   Tensor* tensor(Graph& graph, const KernelSet* set) const;
   /// The input's gradient -> that of x

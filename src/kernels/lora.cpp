@@ -20,32 +20,32 @@ void share_columns(const Worker& worker, std::span<const Factor> factors, const 
 
 }  // namespace
 
-Thin shrink(Graph& graph, const KernelSet* set, const Input& input, std::span<const Factor> factors) {
-  ggml_context* context = graph.context();
-  const bool on_its_way = set && (input.gain || input.gated) && input.x->ne[1] <= kFewTokens;
-  Tensor* wide = on_its_way ? input.x : input.tensor(graph, set);
+LowRank shrink(Graph& graph, const KernelSet* set, const Input& input, std::span<const Factor> factors) {
+  const Context context = graph.context();
+  const bool fused = set && (input.gain || input.gated) && input.x->ne[1] <= kFewTokens;
+  Tensor* wide = fused ? input.x : input.tensor(graph, set);
   if (!set) {
-    Thin thin;
+    LowRank low_rank;
     for (const Factor& factor : factors) {
       Tensor* x = ggml_cont(context, part_of(graph, wide, factor));
-      thin.push_back(graph.run(ggml_scale(context, graph.product(factor.matrix, x), factor.scale)));
+      low_rank.push_back(graph.run(ggml_scale(context, graph.product(factor.matrix, x), factor.scale)));
     }
-    return thin;
+    return low_rank;
   }
 
   int slots = 0;
   for (const Factor& factor : factors) slots = std::max(slots, factor.slot + rank_of(factor));
-  const auto body = [=, kept = graph.keep(factors)](Tensor* thin, Worker worker) {
+  const auto body = [=, kept = graph.keep(factors)](Tensor* low_rank, Worker worker) {
     thread_local std::vector<float> own;
     Rows x = rows_at(wide);
-    if (on_its_way) {
+    if (fused) {
       own.resize(std::max<std::size_t>(own.size(), kFewTokens * input.width()));
       x = {own.data(), input.width()};
       for (int token = 0; token < wide->ne[1]; ++token) input.row(*set, token, x.data + token * x.stride);
     }
     const auto run = [&](const Factor& factor, int row, int rows, int first, int count) {
       set->dots({x.data + (factor.row + row) * x.stride + factor.column, x.stride}, rows, rows_at(factor.matrix, first),
-                count, width_of(factor), factor.scale, rows_at(thin, factor.row + row, factor.slot + first));
+                count, width_of(factor), factor.scale, rows_at(low_rank, factor.row + row, factor.slot + first));
     };
     if (wide->ne[1] >= kFewTokens * worker.count() * std::ssize(kept)) {
       for (const Factor& factor : kept)
@@ -67,35 +67,38 @@ Thin shrink(Graph& graph, const KernelSet* set, const Input& input, std::span<co
   return {graph.run(graph.custom(GGML_TYPE_F32, slots, wide->ne[1], {wide}, body))};
 }
 
-Tensor* expand(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thin, std::span<const Factor> factors) {
+Tensor* expand(Graph& graph, const KernelSet* set, Tensor* wide, const LowRank& low_rank,
+               std::span<const Factor> factors) {
   if (!set) {
     for (std::size_t i = 0; i < factors.size(); ++i) {
       const Factor& factor = factors[i];
-      Tensor* change = graph.product(graph.turned(factor.matrix), thin[i]);
+      Tensor* change = graph.product(graph.transposed(factor.matrix), low_rank[i]);
       wide = ggml_acc_inplace(graph.context(), wide, change, wide->nb[1], wide->nb[2], wide->nb[3],
                               factor.row * wide->nb[1] + factor.column * sizeof(float));
     }
     return graph.run(wide);
   }
-  return graph.custom_in_place(wide, thin, [=, x = thin[0], kept = graph.keep(factors)](Tensor* y, Worker worker) {
-    share_columns(worker, kept, [&](const Factor& factor, int column, int columns) {
-      const Rows left = rows_at(x, factor.row, factor.slot);
-      set->gemm({left.data, left.stride, 1, rows_at(factor.matrix, 0, column),
-                 rows_at(y, factor.row, factor.column + column), factor.rows, columns, rank_of(factor)});
-    });
-  });
+  return graph.custom_in_place(
+      wide, low_rank, [=, x = low_rank[0], kept = graph.keep(factors)](Tensor* y, Worker worker) {
+        share_columns(worker, kept, [&](const Factor& factor, int column, int columns) {
+          const Rows left = rows_at(x, factor.row, factor.slot);
+          set->gemm({left.data, left.stride, 1, rows_at(factor.matrix, 0, column),
+                     rows_at(y, factor.row, factor.column + column), factor.rows, columns, rank_of(factor)});
+        });
+      });
 }
 
-void accumulate(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thin, std::span<const Factor> factors) {
+void accumulate(Graph& graph, const KernelSet* set, Tensor* wide, const LowRank& low_rank,
+                std::span<const Factor> factors) {
   if (!set) {
     for (std::size_t i = 0; i < factors.size(); ++i) {
-      Tensor* change = graph.product(graph.turned(part_of(graph, wide, factors[i])), graph.turned(thin[i]));
+      Tensor* change = graph.product(graph.transposed(part_of(graph, wide, factors[i])), graph.transposed(low_rank[i]));
       graph.run(ggml_add_inplace(graph.context(), factors[i].matrix, change));
     }
     return;
   }
-  graph.custom_in_place(factors[0].matrix, {wide, thin[0]},
-                        [=, x = thin[0], kept = graph.keep(factors)](Tensor*, Worker worker) {
+  graph.custom_in_place(factors[0].matrix, {wide, low_rank[0]},
+                        [=, x = low_rank[0], kept = graph.keep(factors)](Tensor*, Worker worker) {
                           share_columns(worker, kept, [&](const Factor& factor, int column, int columns) {
                             const Rows left = rows_at(x, factor.row, factor.slot);
                             set->gemm({left.data, 1, left.stride, rows_at(wide, factor.row, factor.column + column),

@@ -7,26 +7,28 @@
 
 namespace giveway::kernels {
 
-/// One thin f32 matrix [width, rank], and the part of a wide matrix that it meets.
+/// One f32 matrix [width, rank], and the part of a wide matrix that it meets.
 struct Factor {
   Tensor* matrix;
   int row;
   int rows;
   int column;  ///< The first of `width` columns.
-  int slot;    ///< Its first column in the thin activations. Factors that share rows have separate slots.
+  int slot;    ///< Its first column in the low-rank activations. Factors that share rows have separate slots.
   float scale;
 };
 
 /// Activations [rank, rows] for each factor: side by side in one tensor when tuned, else one tensor each.
-using Thin = std::vector<Tensor*>;
+using LowRank = std::vector<Tensor*>;
 
-/// thin = scale * input . factor
-Thin shrink(Graph& graph, const KernelSet* set, const Input& input, std::span<const Factor> factors);
+/// low_rank = scale * input . factor
+LowRank shrink(Graph& graph, const KernelSet* set, const Input& input, std::span<const Factor> factors);
 
-/// wide += thin . factor, in place. Factors that share columns must have the same ones.
-Tensor* expand(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thin, std::span<const Factor> factors);
+/// wide += low_rank . factor, in place. Factors that share columns must have the same ones.
+Tensor* expand(Graph& graph, const KernelSet* set, Tensor* wide, const LowRank& low_rank,
+               std::span<const Factor> factors);
 
-/// factor += thin^T . wide, in place, one token after another.
-void accumulate(Graph& graph, const KernelSet* set, Tensor* wide, const Thin& thin, std::span<const Factor> factors);
+/// factor += low_rank^T . wide, in place, one token after another.
+void accumulate(Graph& graph, const KernelSet* set, Tensor* wide, const LowRank& low_rank,
+                std::span<const Factor> factors);
 
 }  // namespace giveway::kernels

@@ -99,11 +99,11 @@ Tensor* tuned_backward(Graph& graph, const Tiles& weights, Tensor* dy, Tensor* s
 /// Dequantizes a strip of rows at a time, so that no float copy of the whole matrix exists.
 Tensor* stock_backward(Graph& graph, Tensor* weights, Tensor* dy, Tensor* sum) {
   constexpr std::int64_t kStripRows = 1024;
-  ggml_context* context = graph.context();
+  const Context context = graph.context();
   for (std::int64_t first = 0; first < weights->ne[1]; first += kStripRows) {
     std::vector<std::int32_t> ids(std::min(kStripRows, weights->ne[1] - first));
     std::iota(ids.begin(), ids.end(), first);
-    Tensor* strip = graph.turned(ggml_get_rows(context, weights, graph.input(ids)));
+    Tensor* strip = graph.transposed(ggml_get_rows(context, weights, graph.input(ids)));
     Tensor* part = graph.product(strip, ggml_cont(context, graph.columns(dy, first, std::ssize(ids))));
     sum = graph.run(sum ? ggml_add_inplace(context, sum, part) : part);
   }

@@ -45,11 +45,11 @@ Rotation::Rotation(const Rope& rope, int context)
       coarse_(table_of(rope, context / kStep + 1, kStep, rope.gain)),
       fine_(table_of(rope, kStep, 1, 1)) {}
 
-Tensor* Rotation::turn(Graph& graph, Tensor* x, std::span<const Segment> segments, bool backward) const {
+Tensor* Rotation::rotate(Graph& graph, Tensor* x, std::span<const Segment> segments, bool backward) const {
   Tensor* positions = backward ? stock::for_each_token(graph, "back", segments, [](auto&, int at) { return -at; })
                                : stock::for_each_token(graph, "positions", segments, [](auto&, int at) { return at; });
   Tensor* divisors = graph.once("divisors", {reinterpret_cast<std::intptr_t>(this)}, [&] {
-    // ggml reads one for each pair of the head, also for those that it does not turn.
+    // ggml reads one for each pair of the head, also for those that it does not rotate.
     std::vector<float> padded = rope_.divisors;
     padded.resize((x->ne[0] + 1) / 2, 1);
     return graph.input(padded);
@@ -60,9 +60,9 @@ Tensor* Rotation::turn(Graph& graph, Tensor* x, std::span<const Segment> segment
 
 Tensor* Rotation::stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv,
                         std::span<const Segment> segments) const {
-  ggml_context* context = graph.context();
+  const Context context = graph.context();
   const auto prepared = [&](Tensor* x, Tensor* gain) {
-    return turn(graph, Input{x, gain, heads.epsilon}.tensor(graph, nullptr), segments, false);
+    return rotate(graph, Input{x, gain, heads.epsilon}.tensor(graph, nullptr), segments, false);
   };
   stock::store_kv(graph, kv, prepared(keys_in(graph, heads, qkv), heads.key_gain),
                   graph.heads(qkv, qkv->ne[0] - heads.kv_width(), heads.dim, heads.kv_count), segments);
@@ -73,9 +73,10 @@ Tensor* Rotation::stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads
 
 Tensor* Rotation::backward(Graph& graph, const QueryHeads& heads, Tensor* qkv, Tensor* gradients,
                            std::span<const Segment> segments) const {
-  ggml_context* context = graph.context();
-  Tensor* d_queries = turn(graph, graph.heads(gradients, 0, heads.dim, heads.count), segments, true);
-  Tensor* d_keys = turn(graph, graph.heads(gradients, heads.query_width(), heads.dim, heads.kv_count), segments, true);
+  const Context context = graph.context();
+  Tensor* d_queries = rotate(graph, graph.heads(gradients, 0, heads.dim, heads.count), segments, true);
+  Tensor* d_keys =
+      rotate(graph, graph.heads(gradients, heads.query_width(), heads.dim, heads.kv_count), segments, true);
   if (heads.query_gain) {
     const auto before_norm = [&](Tensor* dy, Tensor* gain, Tensor* x) {
       return Input{ggml_cont(context, x), gain, heads.epsilon}.backward(graph, dy);
@@ -104,7 +105,11 @@ Tensor* Rotation::rotate_and_store(Graph& graph, const KvLayer& kv, const QueryH
     std::array<float, kMaxHeadDim> angles;
     kv.set->add_angles(&coarse_[at / kStep * dims], &fine_[at % kStep * dims], dims, angles.data());
     const auto prepare = [&](const float* x, const Tensor* gain, float* out) {
-      gain ? kv.set->norm(x, rows_at(gain).data, heads.epsilon, heads.dim, out) : void(std::copy_n(x, heads.dim, out));
+      if (gain) {
+        kv.set->norm(x, rows_at(gain).data, heads.epsilon, heads.dim, out);
+      } else {
+        std::copy_n(x, heads.dim, out);
+      }
       kv.set->rotate(out, angles.data(), dims);
     };
     const int group = heads.count / heads.kv_count;

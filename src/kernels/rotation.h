@@ -4,7 +4,7 @@
 
 namespace giveway::kernels {
 
-/// RoPE turns each value of a head's first part with its partner in the second, and leaves any rest alone.
+/// RoPE rotates each value of a head's first part with its partner in the second, and leaves any rest alone.
 struct Rope {
   float base = 0;
   std::vector<float> divisors;  ///< One for each frequency.
@@ -45,7 +45,7 @@ class Rotation {
 
  private:
   /// [dim, heads, tokens] -> the same
-  Tensor* turn(Graph& graph, Tensor* x, std::span<const Segment> segments, bool backward) const;
+  Tensor* rotate(Graph& graph, Tensor* x, std::span<const Segment> segments, bool backward) const;
   Tensor* stock(Graph& graph, const KvLayer& kv, const QueryHeads& heads, Tensor* qkv,
                 std::span<const Segment> segments) const;
 

@@ -61,7 +61,7 @@ void Routes::fill(const Routing& routing, const Tensor* logits, int first, int c
   }
 }
 
-Tensor* routing_backward(Graph& graph, const Routing& routing, Tensor* logits, Tensor* pulls) {
+Tensor* routing_backward(Graph& graph, const Routing& routing, Tensor* logits, Tensor* d_log_weights) {
   const auto body = [routing](Tensor* out, Worker worker) {
     worker.take(static_cast<int>(out->ne[1]), [&](int token) {
       const float* row = rows_at(out->src[0], token).data;
@@ -76,7 +76,7 @@ Tensor* routing_backward(Graph& graph, const Routing& routing, Tensor* logits, T
       }
     });
   };
-  return ggml_set_name(graph.custom(GGML_TYPE_F32, routing.experts, logits->ne[1], {logits, pulls}, body),
+  return ggml_set_name(graph.custom(GGML_TYPE_F32, routing.experts, logits->ne[1], {logits, d_log_weights}, body),
                        "the router's backward pass");
 }
 

@@ -52,7 +52,8 @@ class Routes {
   int most_;
 };
 
-/// `pulls` [experts] has each used weight times its gradient, and 0 elsewhere. -> the gradient of the logits
-Tensor* routing_backward(Graph& graph, const Routing& routing, Tensor* logits, Tensor* pulls);
+/// `d_log_weights` [experts] is the gradient of the log of each route's weight, which is the weight times its own
+/// gradient, and 0 for an expert that is not used. -> the gradient of the logits
+Tensor* routing_backward(Graph& graph, const Routing& routing, Tensor* logits, Tensor* d_log_weights);
 
 }  // namespace giveway::kernels

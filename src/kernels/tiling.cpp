@@ -117,7 +117,7 @@ constexpr std::array<Tiling, kTileTypes> kTilings = {{
     {GGML_TYPE_Q6_K, rearrange<SixTile>},
     {GGML_TYPE_F32, rearrange<FloatTile<float>>},
     {GGML_TYPE_F16, rearrange<FloatTile<Half>>},
-    {GGML_TYPE_BF16, rearrange<FloatTile<Brain>>},
+    {GGML_TYPE_BF16, rearrange<FloatTile<BFloat16>>},
 }};
 
 }  // namespace

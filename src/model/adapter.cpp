@@ -1,13 +1,26 @@
 #include "model/adapter.h"
 
-#include <atomic>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/error.h"
 
 namespace giveway::model {
 namespace {
 
-std::atomic<std::uint64_t> next_serial = 0;
+template <typename Range>
+Digest hash_of(const Range& values) {
+  const std::string_view bytes = bytes_of(values);
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return {hash.low64, hash.high64};
+}
+
+Digest digest_of(const formats::AdapterFile& file) {
+  std::vector<Digest> pieces = {hash_of(std::array{file.rank}), hash_of(std::array{file.alpha})};
+  for (const formats::LoraPair& pair : file.pairs)
+    pieces.insert(pieces.end(), {hash_of(std::array<int, 2>{pair.layer, pair.target}), hash_of(pair.a), hash_of(pair.b)});
+  return hash_of(pieces);
+}
 
 std::vector<float> transposed(std::span<const float> matrix, std::size_t rows) {
   const std::size_t columns = matrix.size() / rows;
@@ -56,19 +69,15 @@ std::size_t AdapterShape::parameters(const Config& config) const {
   return widths * rank;
 }
 
-Adapter::Adapter(const Model& model, AdapterShape shape)
-    : shape_(std::move(shape)),
-      serial_(next_serial++),
-      storage_(2 * shape_.places.size() + 1),
-      pairs_(model.config.layers) {
+Adapter::Adapter(const Model& model, AdapterShape shape) : shape_(std::move(shape)), pairs_(model.config.layers) {
   const auto device_of = [&](const auto& place) { return &model.device(place.first); };
   for (auto begin = shape_.places.begin(), end = begin; begin != shape_.places.end(); begin = end) {
     end = std::find_if(begin, shape_.places.end(), [&](auto& place) { return device_of(place) != device_of(*begin); });
     const std::size_t count = AdapterShape{shape_.rank, 0, {begin, end}}.parameters(model.config);
     Tensor* values =
         storage_.on(*device_of(*begin)).add(GGML_TYPE_F32, kRowValues, kernels::divide_up(count, kRowValues));
-    parts_.push_back(
-        {device_of(*begin), values, parts_.empty() ? 0 : parts_.back().first + parts_.back().count, count});
+    shards_.push_back(
+        {device_of(*begin), values, shards_.empty() ? 0 : shards_.back().first + shards_.back().count, count});
     std::int64_t used = 0;
     const auto next = [&](std::int64_t width) {
       return storage_.add_view(values, std::exchange(used, used + width * shape_.rank), width, shape_.rank);
@@ -86,9 +95,15 @@ Adapter::Adapter(const Model& model, const formats::AdapterFile& file) : Adapter
     ggml_backend_tensor_set(to.a, stored.a.data(), 0, ggml_nbytes(to.a));
     ggml_backend_tensor_set(to.b, transposed(stored.b, to.b->ne[0]).data(), 0, ggml_nbytes(to.b));
   }
+  digest_ = digest_of(file);
 }
 
-void Adapter::Part::download(int first_row, int rows, std::span<float> all) const {
+const Digest& Adapter::digest() const {
+  invariant(digest_.has_value(), "an adapter that is being trained was served");
+  return *digest_;  // NOLINT(bugprone-unchecked-optional-access): invariant() does not return without one.
+}
+
+void Adapter::Shard::download(int first_row, int rows, std::span<float> all) const {
   const std::size_t from = std::size_t{kRowValues} * first_row;
   const std::size_t taken = std::min(std::size_t{kRowValues} * rows, count - from);
   ggml_backend_tensor_get(values, &all[first + from], from * sizeof(float), taken * sizeof(float));
@@ -96,13 +111,14 @@ void Adapter::Part::download(int first_row, int rows, std::span<float> all) cons
 
 std::vector<float> Adapter::download() const {
   std::vector<float> values(size());
-  for (const Part& part : parts_) part.download(0, part.rows(), values);
+  for (const Shard& shard : shards_) shard.download(0, shard.rows(), values);
   return values;
 }
 
 void Adapter::upload(std::span<const float> values) {
-  for (const Part& part : parts_)
-    ggml_backend_tensor_set(part.values, &values[part.first], 0, part.count * sizeof(float));
+  digest_.reset();
+  for (const Shard& shard : shards_)
+    ggml_backend_tensor_set(shard.values, &values[shard.first], 0, shard.count * sizeof(float));
 }
 
 formats::AdapterFile Adapter::to_file(const Model& model, std::span<const float> values) const {
@@ -112,13 +128,14 @@ formats::AdapterFile Adapter::to_file(const Model& model, std::span<const float>
                             .base_name = model.name,
                             .base_fingerprint = model.fingerprint};
   if (model.config.has_vision) file.peft_root = model.config.family.peft_root_with_vision;
-  const auto part = [&](const Tensor* view) {
-    const std::size_t first = std::ranges::find(parts_, view->view_src, &Part::values)->first;
+  const auto values_of = [&](const Tensor* view) {
+    const std::size_t first = std::ranges::find(shards_, view->view_src, &Shard::values)->first;
     return values.subspan(first + view->view_offs / sizeof(float), ggml_nelements(view));
   };
   for (const auto& [layer, target] : shape_.places) {
-    const std::span<const float> a = part(pair(layer, target).a);
-    file.pairs.push_back({layer, target, {a.begin(), a.end()}, transposed(part(pair(layer, target).b), shape_.rank)});
+    const std::span<const float> a = values_of(pair(layer, target).a);
+    file.pairs.push_back(
+        {layer, target, {a.begin(), a.end()}, transposed(values_of(pair(layer, target).b), shape_.rank)});
   }
   return file;
 }

@@ -2,10 +2,12 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "formats/adapter_file.h"
+#include "model/digest.h"
 #include "model/model.h"
 
 namespace giveway::model {
@@ -35,7 +37,7 @@ class Adapter {
   };
 
   /// The values on one device.
-  struct Part {
+  struct Shard {
     const device::Device* device;
     Tensor* values;     ///< [kRowValues, rows], padded with zeros.
     std::size_t first;  ///< Its place in download().
@@ -53,14 +55,15 @@ class Adapter {
 
   const AdapterShape& shape() const { return shape_; }
   float scale() const { return shape_.alpha / static_cast<float>(shape_.rank); }
-  /// No other adapter of this process has it.
-  std::uint64_t serial() const { return serial_; }
+  /// Of its shape, alpha and values, whatever its name or its file's format. It holds within this process. Only an
+  /// adapter that still is what its file held has one, and only such an adapter may serve.
+  const Digest& digest() const;
   /// Null tensors for a projection that is not adapted.
   const Pair& pair(int layer, Target target) const { return pairs_[layer][target]; }
-  const std::vector<Part>& parts() const { return parts_; }
+  const std::vector<Shard>& shards() const { return shards_; }
   /// The size of download(): all factors in order, padded to whole rows, however the layers are placed.
   std::size_t size() const {
-    return kRowValues * std::size_t(kernels::divide_up(parts_.back().first + parts_.back().count, kRowValues));
+    return kRowValues * std::size_t(kernels::divide_up(shards_.back().first + shards_.back().count, kRowValues));
   }
 
   std::vector<float> download() const;
@@ -70,9 +73,9 @@ class Adapter {
 
  private:
   AdapterShape shape_;
-  std::uint64_t serial_;
+  std::optional<Digest> digest_;
   device::Storage storage_;
-  std::vector<Part> parts_;
+  std::vector<Shard> shards_;
   std::vector<std::array<Pair, formats::kTargets.size()>> pairs_;
 };
 

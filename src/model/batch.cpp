@@ -34,10 +34,4 @@ double Batch::keys_seen(int first, int count, int window) const {
   return keys;
 }
 
-std::size_t Batch::nodes_per_layer() const {
-  std::size_t nodes = 192;
-  for (const AdapterSet* adapters : adapters_) nodes += 64 + 64 * adapters->size();
-  return nodes;
-}
-
 }  // namespace giveway::model

@@ -25,8 +25,6 @@ class Batch {
   const AdapterSet& adapters(std::size_t segment) const { return *adapters_[segment]; }
   /// How many keys some of the rows attend to, in all.
   double keys_seen(int first, int count, int window) const;
-  /// A bound on the nodes that one layer needs for these rows, on any path.
-  std::size_t nodes_per_layer() const;
 
  private:
   std::vector<kernels::Segment> segments_;

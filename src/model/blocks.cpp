@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "kernels/experts_stock.h"
 #include "kernels/lora.h"
 
 namespace giveway::model {
@@ -64,7 +63,7 @@ Tensor* Blocks::linear_backward(const Weight& weight, Targets targets, const ker
 
   Tensor* x = input.tensor(graph_, set_);
   kernels::accumulate(graph_, set_, dy, kernels::shrink(graph_, set_, {x}, factors.a), sums.b);
-  const kernels::Thin v = kernels::shrink(graph_, set_, {dy}, factors.b);
+  const kernels::LowRank v = kernels::shrink(graph_, set_, {dy}, factors.b);
   kernels::accumulate(graph_, set_, x, v, sums.a);
   return dx ? input.backward(graph_, kernels::expand(graph_, set_, dx, v, factors.a)) : nullptr;
 }
@@ -75,93 +74,11 @@ Tensor* Blocks::residual(const Weight& weight, Target target, const kernels::Inp
   return ggml_add(graph_.context(), norm(model_, linear(weight, {target}, input), gain).tensor(graph_, set_), stream);
 }
 
-// A norm's backward needs its input. Here and in project_backward, that is computed again rather than kept.
+// A norm's backward needs its input. That is computed again rather than kept.
 Tensor* Blocks::residual_backward(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain,
                                   Tensor* dy) const {
   if (gain) dy = norm(model_, linear(weight, {target}, input), gain).backward(graph_, dy);
   return linear_backward(weight, {target}, input, dy);
-}
-
-Tensor* Blocks::projection(Tensor* x) const {
-  return linear(layer_.projection, {kQuery, kKey, kValue}, norm(model_, x, layer_.mixer_norm), layer_.bias);
-}
-
-Tensor* Blocks::project(Tensor* x, const kernels::KvLayer& kv) const {
-  if (model_.config.is_delta(index_)) return projection(x);
-  return model_.rotation(index_).rotate_and_store(graph_, kv, layer_.heads, projection(x), batch_.segments());
-}
-
-Tensor* Blocks::project_backward(Tensor* x, Tensor* d_projected, bool want_dx) const {
-  if (!model_.config.is_delta(index_)) {
-    Tensor* qkv = layer_.heads.query_gain ? projection(x) : nullptr;
-    d_projected = model_.rotation(index_).backward(graph_, layer_.heads, qkv, d_projected, batch_.segments());
-  }
-  return linear_backward(layer_.projection, {kQuery, kKey, kValue}, norm(model_, x, layer_.mixer_norm), d_projected,
-                         want_dx);
-}
-
-Tensor* Blocks::mix(Tensor* projected, const kernels::KvLayer& kv) const {
-  if (model_.config.is_delta(index_)) return kernels::recur(graph_, layer_.delta, projected, batch_.segments());
-  const int width = layer_.heads.query_width();
-  Tensor* mixed = kernels::attend(graph_, kv, graph_.columns(projected, 0, width), batch_.segments());
-  if (!layer_.heads.gated) return mixed;
-  return ggml_mul(graph_.context(), mixed, ggml_sigmoid(graph_.context(), graph_.columns(projected, width, width)));
-}
-
-// With mixed = attended * s and s = sigmoid(gate):  d_gate = d_mixed * mixed * (1 - s),  d_attended = d_mixed * s
-void Blocks::begin_attend_backward(Tensor* projected, Tensor* mixed, Tensor* d_mixed, Tensor* d_projected) const {
-  ggml_context* context = graph_.context();
-  graph_.run(ggml_fill_inplace(context, d_projected, 0));
-  if (!layer_.heads.gated) return;
-  const int width = layer_.heads.query_width();
-  Tensor* open = ggml_sigmoid(context, graph_.columns(projected, width, width));
-  graph_.copy(ggml_mul(context, ggml_mul(context, d_mixed, mixed), ggml_scale_bias(context, open, -1, 1)),
-              graph_.columns(d_projected, d_projected->ne[0] - width, width));
-  graph_.run(ggml_mul_inplace(context, d_mixed, open));
-}
-
-Blocks::Fed Blocks::feed(Tensor* x, Tensor* mixed) const {
-  Tensor* middle = residual(layer_.output, kOutput, {mixed}, layer_.output_norm, x);
-  return {middle, linear(layer_.gate_up, {kGate, kUp}, norm(model_, middle, layer_.ffn_norm))};
-}
-
-Tensor* Blocks::finish(const Fed& fed) const {
-  if (!model_.config.family.experts) return residual(layer_.down, kDown, gated(fed), layer_.down_norm, fed.middle);
-  if (!graph_.on_cpu()) {
-    Tensor* x = norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, nullptr);
-    return ggml_add(graph_.context(), kernels::stock::mix_experts(graph_, layer_.experts, fed.gate_up, x), fed.middle);
-  }
-  return add_experts(fed, 0, model_.config.routing.experts, ggml_dup(graph_.context(), fed.middle));
-}
-
-Tensor* Blocks::add_experts(const Fed& fed, int first, int count, Tensor* y) const {
-  const kernels::Routes routes(graph_, model_.config.routing, fed.gate_up, first, count);
-  return kernels::add_experts(graph_, layer_.experts, routes,
-                              norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, set_), y);
-}
-
-void Blocks::add_experts_backward(const Fed& fed, int first, int count, Tensor* dy, const ExpertGradients& sums) const {
-  Tensor* x = norm(model_, fed.middle, layer_.ffn_norm).tensor(graph_, set_);
-  if (!graph_.on_cpu())
-    return kernels::stock::add_experts_backward(graph_, layer_.experts, fed.gate_up, first, count, x, dy, sums.d_normed,
-                                                sums.pulls);
-  const kernels::Routes routes(graph_, model_.config.routing, fed.gate_up, first, count);
-  kernels::add_experts_backward(graph_, layer_.experts, routes, x, dy, sums.d_normed, sums.pulls);
-}
-
-Blocks::FeedGradients Blocks::feed_backward(Tensor* mixed, const Fed& fed, Tensor* dy,
-                                            const ExpertGradients& experts) const {
-  const kernels::Input normed = norm(model_, fed.middle, layer_.ffn_norm);
-  Tensor* d_middle = nullptr;
-  if (model_.config.family.experts) {
-    Tensor* d_logits = kernels::routing_backward(graph_, model_.config.routing, fed.gate_up, experts.pulls);
-    d_middle = normed.backward(graph_, layer_.gate_up.backward(graph_, d_logits, experts.d_normed));
-  } else {
-    d_middle = linear_backward(layer_.gate_up, {kGate, kUp}, normed,
-                               residual_backward(layer_.down, kDown, gated(fed), layer_.down_norm, dy));
-  }
-  d_middle = ggml_add(graph_.context(), d_middle, dy);
-  return {d_middle, residual_backward(layer_.output, kOutput, {mixed}, layer_.output_norm, d_middle)};
 }
 
 Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens) {

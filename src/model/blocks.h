@@ -5,64 +5,47 @@
 
 namespace giveway::model {
 
-/// The blocks of one layer for one batch, each forward beside its backward. A layer is
-///
-///     projected = project(x)          which also stores the keys and values
-///     mixed     = mix(projected)      by attention, or by a delta net
-///     fed       = feed(x, mixed)
-///     y         = finish(fed)
-///
-/// Every tensor is f32 with a row for each token. The batch must last until the graph has run.
+/// -> [width]. The tokens must outlive the graph.
+Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens);
+
+inline kernels::Input norm(const Model& model, Tensor* x, Tensor* gain) { return {x, gain, model.config.norm_epsilon}; }
+
+/// The last layer's output [width] -> [vocabulary]
+Tensor* logits(Graph& graph, const Model& model, Tensor* x);
+
+/// The blocks that mixers and feeds are made of, for some rows of one layer in one graph, each forward beside its
+/// backward. They apply the adapters of those rows. The batch must last until the graph has run.
 class Blocks {
  public:
-  struct Fed {
-    Tensor* middle;   ///< [width], the stream after mixing
-    Tensor* gate_up;  ///< [2 * ffn_width], or the router's logits
-  };
+  /// The projections that a weight stacks, in order. It is empty for a weight that LoRA does not adapt.
+  using Targets = std::initializer_list<Target>;
 
-  /// What the experts' backward pass leaves for feed_backward().
-  struct ExpertGradients {
-    Tensor* d_normed;  ///< [width]
-    Tensor* pulls;     ///< [experts]
-  };
-
-  struct FeedGradients {
-    Tensor* d_middle;
-    Tensor* d_mixed;
-  };
-
-  /// The backward blocks need `gradients`, and add to it. All rows must then run under one adapter of its shape.
-  Blocks(Graph& graph, const Model& model, int layer, const Batch& batch, const Adapter* gradients = nullptr)
+  /// `batch` begins at `first_row` of the tensors that rows() is given. The backward blocks need `gradients`, and add
+  /// to it. All rows must then run under one adapter of its shape.
+  Blocks(Graph& graph, const Model& model, int layer, const Batch& batch, int first_row = 0,
+         const Adapter* gradients = nullptr)
       : graph_(graph),
         model_(model),
         index_(layer),
-        layer_(model.layers[layer]),
         batch_(batch),
+        first_row_(first_row),
         gradients_(gradients),
         set_(graph.on_cpu() ? model.lora_set : nullptr) {}
 
-  /// x [width] -> rotated queries and any gates, or a delta net's inputs
-  Tensor* project(Tensor* x, const kernels::KvLayer& kv) const;
-  /// The gradients of queries, keys, values and any gates, or of a delta net's inputs -> this block's part of dx
-  /// [width], or null if that is not wanted
-  Tensor* project_backward(Tensor* x, Tensor* d_projected, bool want_dx) const;
+  Graph& graph() const { return graph_; }
+  const Model& model() const { return model_; }
+  const Layer& layer() const { return model_.layers[index_]; }
+  std::span<const kernels::Segment> segments() const { return batch_.segments(); }
 
-  Tensor* mix(Tensor* projected, const kernels::KvLayer& kv) const;
-  /// Takes d_mixed back through any gates, in place, and starts `d_projected` for attend_backward().
-  void begin_attend_backward(Tensor* projected, Tensor* mixed, Tensor* d_mixed, Tensor* d_projected) const;
+  /// A view of these rows.
+  Tensor* rows(Tensor* tensor) const { return graph_.rows(tensor, first_row_, batch_.rows()); }
+  FeedTensors rows(const FeedTensors& tensors) const { return {rows(tensors.middle), rows(tensors.inner)}; }
 
-  Fed feed(Tensor* x, Tensor* mixed) const;
-  /// -> y [width]
-  Tensor* finish(const Fed& fed) const;
-  /// The backward of feed and finish together, after that of any experts.
-  FeedGradients feed_backward(Tensor* mixed, const Fed& fed, Tensor* dy, const ExpertGradients& experts) const;
-
-  /// On the CPU: the part of finish() that some experts do. `y` starts as the middle.
-  Tensor* add_experts(const Fed& fed, int first, int count, Tensor* y) const;
-  void add_experts_backward(const Fed& fed, int first, int count, Tensor* dy, const ExpertGradients& sums) const;
-
- private:
-  using Targets = std::initializer_list<Target>;
+  // The stream through the norm before each half of the layer.
+  kernels::Input mixer_input(Tensor* x) const { return norm(model_, x, layer().mixer_norm); }
+  kernels::Input feed_input(Tensor* middle) const { return norm(model_, middle, layer().feed_norm); }
+  /// For a use other than a product.
+  Tensor* tensor_of(const kernels::Input& input) const { return input.tensor(graph_, set_); }
 
   Tensor* linear(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* addend = nullptr) const;
   /// -> the gradient of the input's x
@@ -73,26 +56,34 @@ class Blocks {
                    Tensor* stream) const;
   Tensor* residual_backward(const Weight& weight, Target target, const kernels::Input& input, Tensor* gain,
                             Tensor* dy) const;
-  Tensor* projection(Tensor* x) const;
-  kernels::Input gated(const Fed& fed) const {
-    return {.x = fed.gate_up, .gated = true, .gelu = model_.config.family.gelu};
-  }
 
+ private:
   Graph& graph_;
   const Model& model_;
   int index_;
-  const Layer& layer_;
   const Batch& batch_;
+  int first_row_;
   const Adapter* gradients_;
   const kernels::KernelSet* set_;
 };
 
-/// -> [width]. The tokens must outlive the graph.
-Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens);
+/// One layer's share of a read or of a training pass. Each of its stages holds a copy.
+struct LayerWork {
+  const Model& model;
+  const Batch& batch;
+  int layer;
+  LayerTensors tensors;
+  /// Every row leaves what later tokens need of it. Only the rows from this one on go further.
+  int first_wanted = 0;
+  const Adapter* adapter_gradients = nullptr;  ///< For backward stages to add to.
 
-inline kernels::Input norm(const Model& model, Tensor* x, Tensor* gain) { return {x, gain, model.config.norm_epsilon}; }
-
-/// The last layer's output [width] -> [vocabulary]
-Tensor* logits(Graph& graph, const Model& model, Tensor* x);
+  const Layer& weights() const { return model.layers[layer]; }
+  const device::Device& device() const { return model.device(layer); }
+  int wanted_rows() const { return batch.rows() - first_wanted; }
+  /// The blocks for some of the batch's rows. Those before them have run, or with `reversed` those after them.
+  Blocks piece(Graph& graph, int first, int count, bool reversed = false) const {
+    return {graph, model, layer, graph.own(batch.part(first, count, reversed)), first, adapter_gradients};
+  }
+};
 
 }  // namespace giveway::model

@@ -17,9 +17,9 @@ int Config::outputs(Target target) const {
 }
 
 void Config::set_mixers(const std::function<bool(int layer)>& is_global) {
-  const Mixer other = family.recurrent ? Mixer::kDelta : Mixer::kSliding;
+  const MixerKind other = family.recurrent ? MixerKind::kDelta : MixerKind::kSliding;
   mixers.resize(layers);
-  for (int layer = 0; layer < layers; ++layer) mixers[layer] = is_global(layer) ? Mixer::kGlobal : other;
+  for (int layer = 0; layer < layers; ++layer) mixers[layer] = is_global(layer) ? MixerKind::kGlobal : other;
 }
 
 void Config::set_mixers(int period) {
@@ -33,7 +33,7 @@ Config read_config(const formats::ModelFiles& files) {
   if (config.head_dim < 2 || config.head_dim > kMostHeads || config.head_dim % 2 != 0 || config.rope.divisors.empty())
     refuse("A head size of {} is not supported.", config.head_dim);
   if (!(config.norm_epsilon >= 0)) refuse("The norm's epsilon is {}.", config.norm_epsilon);
-  if (config.count(Mixer::kDelta) == config.layers) refuse("A model with no layer of attention is not supported.");
+  if (config.count(MixerKind::kDelta) == config.layers) refuse("A model with no layer of attention is not supported.");
   if (config.family.recurrent && !config.delta.is_supported()) refuse("{}", kernels::DeltaShape::kSupported);
   return config;
 }

@@ -24,7 +24,7 @@ constexpr int kMostHeads = 1024;  ///< And the largest size of one.
 constexpr int kLargestSize = 1 << 24;
 
 /// How a layer lets tokens see one another.
-enum class Mixer : std::uint8_t { kGlobal, kSliding, kDelta };
+enum class MixerKind : std::uint8_t { kGlobal, kSliding, kDelta };
 
 struct Config {
   Family family;
@@ -39,8 +39,8 @@ struct Config {
   bool tied_head = false;
   float norm_epsilon = 0;
   float attention_scale = 0;
-  std::vector<Mixer> mixers;  ///< One for each layer.
-  int window = 0;             ///< The keys that a query of a sliding layer sees, its own included.
+  std::vector<MixerKind> mixers;  ///< One for each layer.
+  int window = 0;                 ///< The keys that a query of a sliding layer sees, its own included.
   Rope rope;
   Rope sliding_rope;
   kernels::Routing routing;
@@ -50,12 +50,10 @@ struct Config {
 
   int query_width() const { return heads * head_dim; }
   int kv_width() const { return kv_heads * head_dim; }
-  int qkv_width() const { return outputs(kQuery) + 2 * kv_width(); }
-  bool is_delta(int layer) const { return mixers[layer] == Mixer::kDelta; }
-  int count(Mixer mixer) const { return static_cast<int>(std::ranges::count(mixers, mixer)); }
+  int count(MixerKind mixer) const { return static_cast<int>(std::ranges::count(mixers, mixer)); }
 
-  /// Whether LoRA can adapt that projection of that layer.
-  bool has(int layer, Target target) const { return target >= kGate ? !family.experts : !is_delta(layer); }
+  /// Whether LoRA can adapt that projection of that layer. The layer's mixer and feed say so.
+  bool has(int layer, Target target) const;
   int inputs(Target target) const;
   int outputs(Target target) const;
   /// The size of the heads whose halves GGUF interleaves, or 0.

@@ -88,9 +88,9 @@ void read_folder_mixers(const Fields& fields, Config& config) {
   } else if (!family.recurrent && fields.boolean("use_sliding_window").value_or(false) &&
              fields.has("sliding_window")) {
     for (int layer = fields.integer("max_window_layers", 0).value_or(0); layer < config.layers; ++layer)
-      config.mixers[layer] = Mixer::kSliding;
+      config.mixers[layer] = MixerKind::kSliding;
   }
-  if (config.count(Mixer::kSliding) > 0) config.window = size_at(fields, "sliding_window", kLargestSize);
+  if (config.count(MixerKind::kSliding) > 0) config.window = size_at(fields, "sliding_window", kLargestSize);
 }
 
 void read_folder_sampling(const formats::ModelFiles& files, UsualSampling& usual) {

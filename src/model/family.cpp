@@ -38,6 +38,7 @@ constexpr std::array<Family, 7> kFamilies = {{
      .gated_attention = true,
      .recurrent = true,
      .global_every = 4,
+     .gguf_feed_norm = "post_attention_norm",
      .peft_root_with_vision = "model.",
      .defaults = R"({"head_dim": 256, "partial_rotary_factor": 0.25})",
      .sampling = {1, 20, 0.95}},

@@ -14,7 +14,7 @@ struct UsualSampling {
   double repeat_penalty = 1;
 };
 
-/// What sets a family of models apart. The blocks and the loader read it; no family has code of its own.
+/// What sets a family of models apart. The mixers and feeds read it; no family has code of its own.
 struct Family {
   std::string_view model_type;          ///< In config.json.
   std::string_view architecture;        ///< In GGUF.
@@ -29,6 +29,7 @@ struct Family {
   bool gated_attention = false;  ///< Each head of the query projection is followed by a gate for its result.
   bool recurrent = false;        ///< Its layers that are not global are delta nets. Else they have a sliding window.
   int global_every = 1;          ///< Where the files do not list the layers' kinds.
+  std::string_view gguf_feed_norm = "ffn_norm";  ///< The name of the norm before the feed.
   /// Where PEFT finds the layers of a checkpoint that also has a vision tower.
   std::string_view peft_root_with_vision = "model.language_model.";
   std::string_view defaults = "{}";  ///< What transformers takes for keys that config.json leaves out.

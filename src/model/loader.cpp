@@ -6,12 +6,20 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "device/machine.h"
 #include "kernels/tiling.h"
 
 namespace giveway::model {
 
 using formats::StoredTensor;
+
+Loader::Loader(const formats::ModelFiles& files, const LoadOptions& options, Model& model)
+    : files_(files), options_(options), model_(model), norms_hash_(fnv_hash("")) {
+  for (const char* root : {"model.language_model.", "language_model.model."}) {
+    if (has(std::string(root) + "embed_tokens.weight")) root_ = root;
+  }
+}
 
 const StoredTensor& Loader::find(const Source& source) {
   const auto found = files_.tensors().find(source.name);
@@ -25,8 +33,22 @@ const StoredTensor& Loader::find(const Source& source) {
   return tensor;
 }
 
-Tensor* Loader::add(std::vector<float> values) {
-  Tensor* tensor = model_.storage.on(*device_).add(GGML_TYPE_F32, std::ssize(values));
+std::vector<float> Loader::read_gains(const std::string& name, int width) {
+  std::vector<float> gains = read({name, width, 1});
+  if (model_.config.family.norms_add_one && !is_gguf()) {
+    for (float& gain : gains) gain += 1;
+  }
+  return gains;
+}
+
+Tensor* Loader::add_stream_norm(const std::string& name) {
+  const std::vector<float> gains = read_gains(name, model_.config.width);
+  norms_hash_ = fnv_hash(bytes_of(gains), norms_hash_);
+  return add(gains);
+}
+
+Tensor* Loader::add(std::vector<float> values, const device::Device& device) {
+  Tensor* tensor = model_.storage.on(device).add(GGML_TYPE_F32, std::ssize(values));
   return vectors_.emplace_back(tensor, std::move(values)).first;
 }
 

@@ -18,9 +18,12 @@ class Loader {
     bool interleaved = false;
   };
 
-  Loader(const formats::ModelFiles& files, const LoadOptions& options, Model& model)
-      : files_(files), options_(options), model_(model) {}
+  Loader(const formats::ModelFiles& files, const LoadOptions& options, Model& model);
 
+  bool is_gguf() const { return files_.gguf() != nullptr; }
+  /// What the names of the text model's tensors begin with in a folder.
+  const std::string& root() const { return root_; }
+  const kernels::KernelSet* kernel_set() const { return options_.set; }
   bool has(const std::string& name) const { return files_.tensors().contains(name); }
   bool uses(const std::string& name) const { return used_.contains(name); }
 
@@ -28,7 +31,13 @@ class Loader {
   void use(const device::Device& device) { device_ = &device; }
   /// A small tensor's values, now.
   std::vector<float> read(const Source& source) { return find(source).read_floats(); }
-  Tensor* add(std::vector<float> values);
+  /// The same for a norm, as what it multiplies by.
+  std::vector<float> read_gains(const std::string& name, int width);
+  Tensor* add(std::vector<float> values) { return add(std::move(values), *device_); }
+  Tensor* add(std::vector<float> values, const device::Device& device);
+  /// A norm of the stream. It counts towards norms_hash(), in the order of the calls.
+  Tensor* add_stream_norm(const std::string& name);
+  std::uint64_t norms_hash() const { return norms_hash_; }
   /// The sources' rows, one after another. With `exact`, safetensors are not quantized.
   Weight stack(const std::vector<Source>& sources, bool exact = false);
   /// The same as one matrix, of which each `unit` of rows is used alone.
@@ -55,6 +64,8 @@ class Loader {
   const LoadOptions& options_;
   Model& model_;
   const device::Device* device_ = &device::cpu();
+  std::string root_ = "model.";
+  std::uint64_t norms_hash_;
   std::vector<Transfer> transfers_;
   std::vector<std::pair<Tensor*, std::vector<float>>> vectors_;
   std::set<std::string> used_;

@@ -5,26 +5,9 @@
 
 #include "device/storage.h"
 #include "model/config.h"
-#include "model/weight.h"
+#include "model/layer.h"
 
 namespace giveway::model {
-
-/// What a family or a kind of layer lacks is null or empty.
-struct Layer {
-  Tensor* mixer_norm = nullptr;
-  Weight projection;  ///< Queries, keys and values; or a delta net's inputs.
-  Tensor* bias = nullptr;
-  kernels::QueryHeads heads;
-  kernels::DeltaNet delta;
-  Weight output;
-  Tensor* output_norm = nullptr;
-
-  Tensor* ffn_norm = nullptr;
-  Weight gate_up;  ///< Or the router, before experts.
-  Weight down;
-  kernels::Experts experts;
-  Tensor* down_norm = nullptr;
-};
 
 /// The one copy of the weights. Nothing changes it after loading, so every thread may use it.
 struct Model {
@@ -65,30 +48,17 @@ struct Model {
     return counts;
   }
 
-  const kernels::Rotation& rotation(int layer) const {
-    return config.mixers[layer] == Mixer::kSliding ? sliding_rotation : global_rotation;
-  }
-
-  /// Adds keys and values for `pages` pages to `into`, unless the layer is a delta net. `shared` gives ones to reuse.
-  kernels::KvLayer add_kv(device::Storage& into, int layer, int pages, ggml_type type,
-                          const kernels::KvLayer& shared = {}) const {
-    if (config.is_delta(layer)) return {};
-    const auto add = [&](Tensor* given) {
-      return given ? given
-                   : into.on(device(layer)).add(type, config.head_dim, pages * kernels::kPageCells, config.kv_heads);
-    };
-    return {add(shared.keys), add(shared.values), device(layer).is_cpu() ? attention_set : nullptr,
-            config.attention_scale, config.mixers[layer] == Mixer::kSliding ? config.window : kernels::kNoWindow};
-  }
+  // A layer's tensors, on its device.
+  /// The mixer's, and the feed's if a later stage reads them.
+  LayerTensors add_activations(Workspace& workspace, int layer, bool for_backward) const;
+  LayerGradients add_gradients(Workspace& workspace, int layer) const;
+  /// A cell for each of the workspace's rows, or nothing for a mixer that has no keys and values.
+  kernels::KvLayer add_kv(Workspace& workspace, int layer, ggml_type type) const;
 
   /// One token's keys and values, in all layers.
-  std::size_t kv_bytes(ggml_type type) const {
-    return 2 * ggml_row_size(type, config.kv_width()) * (config.layers - config.count(Mixer::kDelta));
-  }
+  std::size_t kv_bytes(ggml_type type) const;
   /// One sequence's recurrent state, in all layers.
-  std::size_t state_floats() const {
-    return config.family.recurrent ? config.count(Mixer::kDelta) * config.delta.state_floats() : 0;
-  }
+  std::size_t state_floats() const;
 };
 
 struct LoadOptions {

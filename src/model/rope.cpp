@@ -6,7 +6,7 @@
 namespace giveway::model {
 namespace {
 
-constexpr double kTurn = 2 * std::numbers::pi;
+constexpr double kFullCircle = 2 * std::numbers::pi;
 
 float divisor(double kept, double factor) {
   kept = std::clamp(kept, 0.0, 1.0);
@@ -22,15 +22,16 @@ Rope linear_rope(double base, int dims, double factor) {
 Rope llama3_rope(double base, int dims, const Stretch& stretch) {
   Rope rope = linear_rope(base, dims);
   for (int i = 0; i < dims / 2; ++i) {
-    const double turns = stretch.original / (kTurn * std::pow(base, 2.0 * i / dims));
-    rope.divisors[i] = divisor((turns - stretch.slow) / std::max(stretch.fast - stretch.slow, 1e-9), stretch.factor);
+    const double rotations = stretch.original / (kFullCircle * std::pow(base, 2.0 * i / dims));
+    rope.divisors[i] =
+        divisor((rotations - stretch.slow) / std::max(stretch.fast - stretch.slow, 1e-9), stretch.factor);
   }
   return rope;
 }
 
 Rope yarn_rope(double base, int dims, const Stretch& stretch, bool whole_indices) {
-  const auto index_of = [&](double turns) {
-    return dims * std::log(stretch.original / (turns * kTurn)) / (2 * std::log(base));
+  const auto index_of = [&](double rotations) {
+    return dims * std::log(stretch.original / (rotations * kFullCircle)) / (2 * std::log(base));
   };
   const double first = std::max(whole_indices ? std::floor(index_of(stretch.fast)) : index_of(stretch.fast), 0.0);
   const double last = std::min(whole_indices ? std::ceil(index_of(stretch.slow)) : index_of(stretch.slow), dims - 1.0);

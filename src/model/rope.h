@@ -15,11 +15,11 @@ constexpr double kLargestStretch = 1e9;
 constexpr double kLeastRopeGain = 1e-3;
 constexpr double kLargestRopeGain = 1e3;
 
-/// It turns the first `dims` values of each head, and slows all frequencies by `factor`.
+/// It rotates the first `dims` values of each head, and slows all frequencies by `factor`.
 Rope linear_rope(double base, int dims, double factor = 1);
 
-/// Each keeps the frequencies that make more than `fast` turns in the `original` context, slows those that make fewer
-/// than `slow` by `factor`, and blends those between.
+/// Each keeps the frequencies that make more than `fast` rotations in the `original` context, slows those that make
+/// fewer than `slow` by `factor`, and blends those between.
 struct Stretch {
   double factor;
   double original;

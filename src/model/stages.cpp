@@ -16,8 +16,7 @@ void Stages::advance(device::Lane& lane, int count) {
   const Stage& stage = current();
   for (int done = 0, piece = 0; done < count; done += piece) {
     piece = std::min(count - done, stage.most);
-    run_graph(lane, *stage.device, max_nodes_,
-              [&](kernels::Graph& graph) { stage.build(graph, cursor_ + done, piece); });
+    run_graph(lane, *stage.device, [&](kernels::Graph& graph) { stage.build(graph, cursor_ + done, piece); });
   }
   work_done_ += stage.work(cursor_, count);
   cursor_ += count;
@@ -27,9 +26,8 @@ void Stages::advance(device::Lane& lane, int count) {
   }
 }
 
-void run_graph(device::Lane& lane, const device::Device& device, std::size_t max_nodes,
-               const std::function<void(kernels::Graph&)>& build) {
-  kernels::Graph graph(max_nodes, site_of(device));
+void run_graph(device::Lane& lane, const device::Device& device, const std::function<void(kernels::Graph&)>& build) {
+  kernels::Graph graph(site_of(device));
   build(graph);
   if (ggml_graph_n_nodes(graph.nodes()) == 0) return;
   lane.scratch(device).allocate(graph.nodes());

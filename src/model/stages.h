@@ -38,6 +38,15 @@ enum StageKind : std::uint8_t {
   kStageKinds,
 };
 
+/// Reading and training run the same stages, at rates of their own.
+struct ForwardKinds {
+  StageKind project;
+  StageKind attend;
+  StageKind recur;
+  StageKind feed;
+  StageKind experts;
+};
+
 /// The cost model's key for a kind of stage on a device.
 inline int rate_key(StageKind kind, const device::Device& device) { return device.index * kStageKinds + kind; }
 
@@ -83,8 +92,6 @@ inline Stage product_stage(StageKind kind, int rows, double weights, decltype(St
 /// another lane. One thread at a time.
 class Stages {
  public:
-  explicit Stages(std::size_t max_nodes) : max_nodes_(max_nodes) {}
-
   /// Stages that are added from now on run on `device`.
   Stages& on(const device::Device& device) {
     device_ = &device;
@@ -104,7 +111,6 @@ class Stages {
   void advance(device::Lane& lane, int count);
 
  private:
-  std::size_t max_nodes_;
   const device::Device* device_ = &device::cpu();
   std::vector<Stage> stages_;
   std::size_t index_ = 0;
@@ -115,7 +121,6 @@ class Stages {
 
 /// Builds one graph, runs it, and delivers its outputs. Nothing stays queued, so a piece is timed to its end, and a
 /// turn that arrives waits for one piece at most.
-void run_graph(device::Lane& lane, const device::Device& device, std::size_t max_nodes,
-               const std::function<void(kernels::Graph&)>& build);
+void run_graph(device::Lane& lane, const device::Device& device, const std::function<void(kernels::Graph&)>& build);
 
 }  // namespace giveway::model

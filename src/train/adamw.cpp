@@ -16,7 +16,6 @@ constexpr double kBeta1 = 0.9;
 constexpr double kBeta2 = 0.999;
 constexpr double kEpsilon = 1e-8;
 constexpr double kLargestNorm = 1;
-constexpr std::size_t kNodes = 48;
 constexpr double kRowWork = 100.0 * model::Adapter::kRowValues;
 
 struct Step {
@@ -26,7 +25,7 @@ struct Step {
 };
 
 void add_step(Graph& graph, const Step& step, Tensor* weights, Tensor* gradients, Tensor* mean, Tensor* variance) {
-  ggml_context* context = graph.context();
+  const kernels::Context context = graph.context();
   if (graph.on_cpu()) {
     const std::array<float, 7> settings = {
         step.learning_rate,      kBeta1, kBeta2, kEpsilon, /* weight decay */ 0, step.mean_correction,
@@ -54,26 +53,26 @@ AdamW::AdamW(const model::Model& model, model::Adapter& weights)
       gradients_(model, weights.shape()),
       mean_(model, weights.shape()),
       variance_(model, weights.shape()) {
-  for (const model::Adapter::Part& part : weights.parts()) squares_.emplace_back(part.rows());
+  for (const model::Adapter::Shard& shard : weights.shards()) squares_.emplace_back(shard.rows());
 }
 
 void AdamW::add_stages(model::Stages& stages, model::StageKind kind, const Build& build) const {
-  for (std::size_t index = 0; const model::Adapter::Part& part : weights_.parts())
-    stages.on(*part.device).add({kind, part.rows(), model::each_unit(kRowWork), std::bind_front(build, index++)});
+  for (std::size_t index = 0; const model::Adapter::Shard& shard : weights_.shards())
+    stages.on(*shard.device).add({kind, shard.rows(), model::each_unit(kRowWork), std::bind_front(build, index++)});
 }
 
 model::Stages AdamW::measure() {
-  model::Stages stages(kNodes);
-  add_stages(stages, model::kNorm, [this](std::size_t part, Graph& graph, int first, int count) {
-    Tensor* squares = ggml_sqr(graph.context(), graph.rows(gradients_.parts()[part].values, first, count));
-    graph.output(ggml_sum_rows(graph.context(), squares), &squares_[part][first]);
+  model::Stages stages;
+  add_stages(stages, model::kNorm, [this](std::size_t shard, Graph& graph, int first, int count) {
+    Tensor* squares = ggml_sqr(graph.context(), graph.rows(gradients_.shards()[shard].values, first, count));
+    graph.output(ggml_sum_rows(graph.context(), squares), &squares_[shard][first]);
   });
   return stages;
 }
 
 double AdamW::norm() const {
   double sum = 0;
-  for (const std::vector<float>& part : squares_) sum = std::accumulate(part.begin(), part.end(), sum);
+  for (const std::vector<float>& shard : squares_) sum = std::accumulate(shard.begin(), shard.end(), sum);
   return std::sqrt(sum);
 }
 
@@ -82,11 +81,11 @@ model::Stages AdamW::update(double learning_rate) {
   const auto clip = static_cast<float>(std::min(1.0, kLargestNorm / (norm() + 1e-6)));
   const auto correction = [&](double beta) { return static_cast<float>(1 / (1 - std::pow(beta, steps_))); };
   const Step step{static_cast<float>(learning_rate), correction(kBeta1), correction(kBeta2)};
-  model::Stages stages(kNodes);
-  add_stages(stages, model::kUpdate, [this, clip, step](std::size_t part, Graph& graph, int first, int count) {
-    ggml_context* context = graph.context();
+  model::Stages stages;
+  add_stages(stages, model::kUpdate, [this, clip, step](std::size_t shard, Graph& graph, int first, int count) {
+    const kernels::Context context = graph.context();
     const auto rows = [&](const model::Adapter& of) {
-      Tensor* values = of.parts()[part].values;
+      Tensor* values = of.shards()[shard].values;
       return ggml_view_2d(context, values, model::Adapter::kRowValues, count, values->nb[1], first * values->nb[1]);
     };
     add_step(graph, step, rows(weights_), ggml_scale_inplace(context, rows(gradients_), clip), rows(mean_),
@@ -98,11 +97,11 @@ model::Stages AdamW::update(double learning_rate) {
 
 model::Stages AdamW::save(OptimizerState& state) const {
   state.steps = steps_;
-  model::Stages stages(kNodes);
+  model::Stages stages;
   const auto add = [&](const model::Adapter& from, std::vector<float>& to) {
     to.resize(from.size());
-    add_stages(stages, model::kMove, [&from, &to](std::size_t part, Graph&, int first, int count) {
-      from.parts()[part].download(first, count, to);
+    add_stages(stages, model::kMove, [&from, &to](std::size_t shard, Graph&, int first, int count) {
+      from.shards()[shard].download(first, count, to);
     });
   };
   add(weights_, state.weights);

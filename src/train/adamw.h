@@ -33,15 +33,15 @@ class AdamW {
   void restore(const OptimizerState& state);
 
  private:
-  /// A stage over the rows of each part of the weights. `build` is given the part's index first.
-  using Build = std::function<void(std::size_t part, model::Graph& graph, int first, int count)>;
+  /// A stage over the rows of each shard of the weights. `build` is given the shard's index first.
+  using Build = std::function<void(std::size_t shard, model::Graph& graph, int first, int count)>;
   void add_stages(model::Stages& stages, model::StageKind kind, const Build& build) const;
 
   model::Adapter& weights_;
   model::Adapter gradients_;
   model::Adapter mean_;
   model::Adapter variance_;
-  /// Of each row of each part of the gradients, so that their sum has one order.
+  /// Of each row of each shard of the gradients, so that their sum has one order.
   std::vector<std::vector<float>> squares_;
   int steps_ = 0;
 };

@@ -61,7 +61,7 @@ void HeadLoss::add_stages(model::Stages& stages, bool backward) {
 
 // The gradient of the logits is the probabilities, less 1 at the target.
 void HeadLoss::softmax(Graph& graph, int block, int first, int count, bool backward) {
-  ggml_context* context = graph.context();
+  const kernels::Context context = graph.context();
   Tensor* logits = graph.rows(tape_.logits, first, count);
   // As [1, vocabulary, count], so that operations on rows reach one entry of each position.
   const auto entries = [&](Tensor* matrix) { return ggml_reshape_3d(context, matrix, 1, matrix->ne[0], count); };

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "train/backward.h"
+#include "model/backward.h"
 
 namespace giveway::train {
 namespace {
@@ -10,23 +10,11 @@ namespace {
 using model::Graph;
 using model::Tensor;
 
-/// Enough for the stock twins, whose attention adds nodes for each sample and whose products add them for each strip.
-std::size_t max_nodes(const model::Config& config, std::size_t samples) {
-  const int outputs =
-      config.vocabulary + 4 * (config.ffn_width + config.width) + config.qkv_width() + config.delta.input_width();
-  return 768 + 96 * samples + outputs / 64;
-}
-
 }  // namespace
 
 Pass::Pass(const model::Model& model, const Tape& tape, std::span<const Sample* const> samples,
            model::AdapterSet adapters)
-    : model_(model),
-      tape_(tape),
-      adapters_(std::move(adapters)),
-      pages_(tape.shape().pages),
-      head_(model, tape),
-      stages_(max_nodes(model.config, samples.size())) {
+    : model_(model), tape_(tape), adapters_(std::move(adapters)), pages_(tape.shape().pages), head_(model, tape) {
   std::iota(pages_.begin(), pages_.end(), 0);
   std::span<const std::int32_t> unused = pages_;
   const kernels::StateMove state{nullptr, tape.state ? kernels::rows_at(tape.state).data : nullptr};
@@ -78,7 +66,7 @@ void Pass::add_forward(bool keep) {
   forward_builder().add_embedding(tokens_, tape_.layer(0).x);
   for (int layer = 0; layer < model_.config.layers; ++layer) {
     model::LayerTensors tensors = tape_.layer(layer);
-    if ((!keep || !tape_.keeps(layer)) && !model_.config.family.experts) tensors.fed = {};
+    if (!model_.layers[layer].keeps_feed_tensors(keep && tape_.keeps(layer))) tensors.feed = {};
     forward_builder().add_layer(layer, tensors);
   }
   head_.add_stages(stages_, keep);
@@ -92,13 +80,15 @@ model::Stages& Pass::forward() {
 model::Stages& Pass::forward_and_backward(const model::Adapter& gradients, Weigh weigh) {
   add_forward(true);
   add_seed(std::move(weigh));
+  const model::Backward backward(stages_, model_, batch_, gradients);
   for (int layer = model_.config.layers - 1; layer >= tape_.shape().first_layer; --layer) {
     if (!tape_.keeps(layer)) {
       model::LayerTensors tensors = tape_.layer(layer);
       tensors.y = nullptr;
       forward_builder().add_layer(layer, tensors);
     }
-    Backward(stages_, model_, batch_, tape_, gradients).add_layer(layer);
+    Tensor* dx = layer > tape_.shape().first_layer ? tape_.gradients(layer - 1).d_stream : nullptr;
+    backward.add_layer(layer, tape_.layer(layer), tape_.gradients(layer), dx);
   }
   return stages_;
 }
@@ -113,12 +103,12 @@ void Pass::add_seed(Weigh weigh) {
       positions.push_back(position.value_or(0));
       weights.push_back(position ? static_cast<float>(weights_[sample_of_position_[*position]]) : 0);
     }
-    ggml_context* context = graph.context();
+    const kernels::Context context = graph.context();
     Tensor* d_normed =
         ggml_mul(context, ggml_get_rows(context, tape_.d_head, graph.input(positions)), graph.input(weights, count));
     Tensor* y = graph.rows(tape_.layer(model_.config.layers - 1).y, first, count);
     graph.copy(model::norm(model_, y, model_.final_norm).backward(graph, d_normed),
-               graph.rows(tape_.gradients(model_.config.layers - 1).d_x, first, count));
+               graph.rows(tape_.gradients(model_.config.layers - 1).d_stream, first, count));
   };
   stages_.add({model::kNorm, batch_.rows(), model::each_unit(200.0 * model_.config.width), build});
 }

@@ -16,19 +16,6 @@ struct TapeShape {
 /// The tensors that a forward and a backward pass leave for each other.
 class Tape {
  public:
-  struct MixerGradients {
-    model::Tensor* d_mixed;
-    model::Tensor* d_projected;
-  };
-
-  /// What the backward stages of one device's layers leave for each other. What a family has no use for is null.
-  struct Gradients {
-    model::Tensor* d_x = nullptr;  ///< [width], the stream's gradient on its way down
-    MixerGradients attention{};
-    MixerGradients delta{};
-    model::Blocks::ExpertGradients experts{};
-  };
-
   /// It has no memory until allocate(), so a Tape can also be made to ask its size.
   Tape(const model::Model& model, TapeShape shape);
 
@@ -37,20 +24,18 @@ class Tape {
 
   const TapeShape& shape() const { return shape_; }
   const model::LayerTensors& layer(int index) const { return layers_[index]; }
-  const Gradients& gradients(int layer) const { return gradients_[layer]; }
+  const model::LayerGradients& gradients(int layer) const { return gradients_[layer]; }
   bool keeps(int index) const { return index >= std::ssize(layers_) - shape_.kept_layers; }
 
-  model::Tensor* logits;  ///< [vocabulary, kHeadRows], then their gradients
-  model::Tensor* d_head;  ///< [width], a row for each trained position, before its weight in the loss
-  // Of delta nets, on the CPU.
-  model::Tensor* records = nullptr;
-  model::Tensor* state = nullptr;  ///< Recurrent, for each sample in turn.
+  model::Tensor* logits;           ///< [vocabulary, kHeadRows], then their gradients
+  model::Tensor* d_head;           ///< [width], a row for each trained position, before its weight in the loss
+  model::Tensor* state = nullptr;  ///< Recurrent, on the CPU, for one sample after another. Null if there is none.
 
  private:
   TapeShape shape_;
   device::Storage storage_;
   std::vector<model::LayerTensors> layers_;
-  std::vector<Gradients> gradients_;
+  std::vector<model::LayerGradients> gradients_;
 };
 
 }  // namespace giveway::train

@@ -45,7 +45,7 @@ struct Way {
   void in_pieces(int rows, const std::function<void(Graph&, int first, int count)>& build) const {
     device::Lane lane(threads);
     for (int first = 0; first < rows; first += rows_at_once) {
-      model::run_graph(lane, device::cpu(), 512,
+      model::run_graph(lane, device::cpu(),
                        [&](Graph& graph) { build(graph, first, std::min(rows_at_once, rows - first)); });
     }
   }
@@ -82,7 +82,7 @@ Floats run_product(const Way& way, ggml_type type, Use use) {
   constexpr int kInputs = 512;
   constexpr int kOutputs = 176;
   constexpr int kRows = 131;
-  device::Storage storage(5);
+  device::Storage storage;
   const Matrix weights{storage.add(type, kInputs, kOutputs), way.set};
   const int inputs = use == Use::kGated ? 2 * kInputs : kInputs;
   Tensor* in = storage.add(GGML_TYPE_F32, use == Use::kBackward ? kOutputs : inputs, kRows);
@@ -140,7 +140,7 @@ Floats run_attention(const Way& way, ggml_type type, int dim, int kv_heads, int 
   constexpr int kRows = 301;
   const std::vector<std::int32_t> pages = {3, 9, 0, 4, 8, 1, 7, 2, 6, 5};
   const int width = dim * kv_heads * group;
-  device::Storage storage(8);
+  device::Storage storage;
   const auto cells = [&] { return storage.add(type, dim, std::ssize(pages) * kPageCells, kv_heads); };
   const KvLayer kv{cells(), cells(), way.set, 1 / std::sqrt(static_cast<float>(dim)), window};
   const auto rows_of = [&](int columns) { return storage.add(GGML_TYPE_F32, columns, kRows); };
@@ -178,7 +178,7 @@ TEST(Kernels, RotationAttentionAndItsBackward) {
 Floats run_lora(const Way& way) {
   constexpr int kRows = 45;
   constexpr int kRank = 5;
-  device::Storage storage(5);
+  device::Storage storage;
   Tensor* x = storage.add(GGML_TYPE_F32, 2 * 96, kRows);
   Tensor* y = storage.add(GGML_TYPE_F32, 192, kRows);
   Tensor* a = storage.add(GGML_TYPE_F32, 96, kRank);
@@ -189,9 +189,9 @@ Floats run_lora(const Way& way) {
   for (Tensor* tensor : {x, y, a, b, d_b}) fill(tensor, ++seed);
   way.in_pieces(kRows, [&](Graph& graph, int first, int count) {
     const auto factor = [&](Tensor* matrix, int column) { return std::array{Factor{matrix, 0, count, column, 0, 2}}; };
-    const Thin thin = shrink(graph, way.set, {.x = graph.rows(x, first, count), .gated = true}, factor(a, 0));
-    Tensor* wide = expand(graph, way.set, graph.rows(y, first, count), thin, factor(b, 64));
-    accumulate(graph, way.set, wide, thin, factor(d_b, 64));
+    const LowRank low_rank = shrink(graph, way.set, {.x = graph.rows(x, first, count), .gated = true}, factor(a, 0));
+    Tensor* wide = expand(graph, way.set, graph.rows(y, first, count), low_rank, factor(b, 64));
+    accumulate(graph, way.set, wide, low_rank, factor(d_b, 64));
   });
   return values_of({y, d_b});
 }

@@ -54,9 +54,9 @@ TEST(PageTable, FindsTheLongestCommonPrefix) {
 
 TEST(PageTable, IsKeyedByAdapterAndScale) {
   Pool pool(16);
-  pool.turn(counting(0, 64), {{1, 1.0F}});
-  EXPECT_EQ(pool.table.find({{1, 1.0F}}, counting(0, 64)).tokens, 64);
-  for (const CacheKey& other : {CacheKey{}, CacheKey{{2, 1.0F}}, CacheKey{{1, 0.5F}}}) {
+  pool.turn(counting(0, 64), {{{1}, 1.0F}});
+  EXPECT_EQ(pool.table.find({{{1}, 1.0F}}, counting(0, 64)).tokens, 64);
+  for (const CacheKey& other : {CacheKey{}, CacheKey{{{2}, 1.0F}}, CacheKey{{{1}, 0.5F}}}) {
     EXPECT_EQ(pool.table.find(other, counting(0, 64)).tokens, 0);
   }
 }

@@ -13,10 +13,10 @@ using testing::HasSubstr;
 
 constexpr std::size_t kMiB = 1 << 20;
 
-std::vector<int> split(const std::vector<Room>& rooms, std::optional<int> wanted = {}) {
+std::vector<int> split(const std::vector<DeviceMemory>& devices, std::optional<int> wanted = {}) {
   std::vector<std::size_t> layers(12, 100 * kMiB);
   layers.back() += 300 * kMiB;  // The head.
-  return split_layers(layers, rooms, wanted);
+  return split_layers(layers, devices, wanted);
 }
 
 TEST(Split, GoesByMemoryAndCountsTheHead) {

@@ -27,7 +27,7 @@ TEST_F(StatesTest, FindsTheLongestSnapshotOnTheWay) {
   EXPECT_EQ(found(prompt_of(29)), 10);
   EXPECT_EQ(found(prompt_of(40)), 30);
   EXPECT_EQ(found(prompt_of(40, 1)), 0);
-  EXPECT_EQ(states.find({{1, 1.0F}}, prompt_of(40)).tokens, 0);
+  EXPECT_EQ(states.find({{{1}, 1.0F}}, prompt_of(40)).tokens, 0);
 }
 
 TEST_F(StatesTest, ShortRequestsDoNotEvictALongConversation) {

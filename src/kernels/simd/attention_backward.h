@@ -112,8 +112,11 @@ class AttentionBackward {
 };
 
 inline void attend_backward(const QueryBlock& block, Rows d_out, Rows d_queries, const Scores& kept) {
-  block.type == CellType::kHalf ? AttentionBackward<Half>(block, kept).run(d_out, d_queries)
-                                : AttentionBackward<float>(block, kept).run(d_out, d_queries);
+  if (block.type == CellType::kHalf) {
+    AttentionBackward<Half>(block, kept).run(d_out, d_queries);
+  } else {
+    AttentionBackward<float>(block, kept).run(d_out, d_queries);
+  }
 }
 
 }  // namespace

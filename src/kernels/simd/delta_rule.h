@@ -92,7 +92,9 @@ class DeltaHead {
     if (run.from && run.from != run.to) __builtin_memcpy(run.to, run.from, run.state_floats * sizeof(float));
   }
 
-  int value_head(int copy) const { return run.dealt ? copy * run.key_heads + run.head : run.head * run.copies + copy; }
+  int value_head(int copy) const {
+    return run.interleaved ? copy * run.key_heads + run.head : run.head * run.copies + copy;
+  }
   // Columns of the inputs.
   int output_gate_at(int copy) const { return channels + value_head(copy) * dv; }
   int write_gate_at(int copy) const { return channels + value_heads * dv + value_head(copy); }

@@ -78,7 +78,7 @@ struct DeltaRun {
   int key_dim;
   int value_dim;
   int taps;
-  bool dealt;
+  bool interleaved;
   float epsilon;
   const float* tap_weights;
   const float* rates;

@@ -75,16 +75,20 @@ void span_part(Form, const QueryBlock& block, const float* queries, int first, f
   const int stride = dim + kPartExtra;
   constexpr int kStride = kSpan + 16;  // Not a power of two, so that rows do not share cache sets.
   alignas(64) float scores[kMaxQueryRows * kStride];
-  alignas(64) float room[kPageCells * kMaxHeadDim];
+  alignas(64) float buffer[kPageCells * kMaxHeadDim];
   const auto page = [&](const void* cells, int key) { return page_at<Form>(cells, block, first + key); };
   // One token waits for memory, and the processor's own prefetch stops at each page.
-  const auto ask_for = [&](const void* cells, int key) {
+  const auto prefetch_page = [&](const void* cells, int key) {
     if (block.tokens == 1) prefetch(page(cells, key), static_cast<int>(Form::bytes(dim)));
   };
-  ask_for(block.keys, 0);
+  prefetch_page(block.keys, 0);
   for (int key = 0; key < keys; key += kPageCells) {
-    key + kPageCells < keys ? ask_for(block.keys, key + kPageCells) : ask_for(block.values, 0);
-    multiply<false>({queries, dim, 1}, Form::keys(page(block.keys, key), dim, room), kPageCells,
+    if (key + kPageCells < keys) {
+      prefetch_page(block.keys, key + kPageCells);
+    } else {
+      prefetch_page(block.values, 0);
+    }
+    multiply<false>({queries, dim, 1}, Form::keys(page(block.keys, key), dim, buffer), kPageCells,
                     {scores + key, kStride}, rows, kPageCells, dim);
   }
   for (int row = 0; row < rows; ++row) {
@@ -96,9 +100,9 @@ void span_part(Form, const QueryBlock& block, const float* queries, int first, f
     own[dim + 1] = exponentiate(line, width, own[dim]);
   }
   for (int key = 0; key < keys; key += kPageCells) {
-    if (key + kPageCells < keys) ask_for(block.values, key + kPageCells);
+    if (key + kPageCells < keys) prefetch_page(block.values, key + kPageCells);
     const int cells = smaller(kPageCells, keys - key);
-    multiply<true>({scores + key, kStride, 1}, Form::values(page(block.values, key), dim, cells, room), dim,
+    multiply<true>({scores + key, kStride, 1}, Form::values(page(block.values, key), dim, cells, buffer), dim,
                    {part, stride}, rows, dim, cells);
   }
 }

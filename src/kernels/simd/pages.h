@@ -25,32 +25,32 @@ struct PlainPages {
 };
 
 /// Q8_0's numbers in another order: a page's bytes, then an f16 scale [block][32 cells] for each 32 values of a cell.
-/// A page is widened into `room` when it is used.
+/// A page is widened into `buffer` when it is used.
 struct BytePages {
   static std::ptrdiff_t bytes(int dim) { return std::ptrdiff_t{kPageCells} * (dim + dim / kBlock * sizeof(Half)); }
 
-  static const float* keys(const void* page, int dim, float* room) {
+  static const float* keys(const void* page, int dim, float* buffer) {
     for (int block = 0; block < dim / kBlock; ++block) {
       for (int cell = 0; cell < kPageCells; cell += kLanes) {
         const Vec scale = load(scales(page, dim) + block * kPageCells + cell);
         for (int i = block * kBlock * kPageCells + cell, end = i + kBlock * kPageCells; i < end; i += kPageCells) {
-          store(room + i, load(static_cast<const std::int8_t*>(page) + i) * scale);
+          store(buffer + i, load(static_cast<const std::int8_t*>(page) + i) * scale);
         }
       }
     }
-    return room;
+    return buffer;
   }
 
-  static const float* values(const void* page, int dim, int cells, float* room) {
+  static const float* values(const void* page, int dim, int cells, float* buffer) {
     alignas(64) float widened[kMaxHeadDim / kBlock * kPageCells];
     for (int i = 0; i < dim / kBlock * kPageCells; i += kLanes) store(widened + i, load(scales(page, dim) + i));
     for (int cell = 0; cell < cells; ++cell) {
       for (int i = 0; i < dim; i += kLanes) {
         const Vec scale = splat(widened[i / kBlock * kPageCells + cell]);
-        store(room + cell * dim + i, load(static_cast<const std::int8_t*>(page) + cell * dim + i) * scale);
+        store(buffer + cell * dim + i, load(static_cast<const std::int8_t*>(page) + cell * dim + i) * scale);
       }
     }
-    return room;
+    return buffer;
   }
 
   static void put(const float* key, const float* value, int dim, int cell, void* keys, void* values) {
@@ -81,9 +81,13 @@ struct BytePages {
 /// Calls `use` with the form of that type.
 template <typename Use>
 inline void with_pages(CellType type, const Use& use) {
-  type == CellType::kHalf   ? use(PlainPages<Half>())
-  : type == CellType::kByte ? use(BytePages())
-                            : use(PlainPages<float>());
+  if (type == CellType::kHalf) {
+    use(PlainPages<Half>());
+  } else if (type == CellType::kByte) {
+    use(BytePages());
+  } else {
+    use(PlainPages<float>());
+  }
 }
 
 inline void store_cell(const float* key, const float* value, int dim, CellType type, std::int64_t cell, void* keys,

@@ -13,7 +13,7 @@ constexpr int kTileRows = 16;  ///< Output rows in a tile of weights.
 constexpr int kQuads = kBlock / 4;
 
 using Half = std::uint16_t;
-enum class Brain : std::uint16_t {};  ///< bf16
+enum class BFloat16 : std::uint16_t {};
 
 /// One block of each row, as unsigned integers. A word's four bytes belong to a quad of four consecutive inputs.
 /// With 8 bits, plane `g` is quad `g`. With fewer, planes 0 to 3 hold the low nibbles of quads `g` and `g + 4`, and

@@ -13,7 +13,7 @@ inline __m128i eight_bytes(const void* from) { return _mm_loadl_epi64(static_cas
 
 inline Vec load(const float* from) { return load8(from); }
 inline Vec load(const Half* from) { return load8(from); }
-inline Vec load(const Brain* from) { return load8(from); }
+inline Vec load(const BFloat16* from) { return load8(from); }
 inline Vec load(const std::int8_t* from) { return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(eight_bytes(from))); }
 inline Vec load(const std::uint8_t* from) { return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(eight_bytes(from))); }
 inline void store(float* to, Vec v) { _mm256_storeu_ps(to, v); }

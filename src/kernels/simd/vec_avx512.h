@@ -13,7 +13,7 @@ inline __m256i sixteen_words(const void* from) { return _mm256_loadu_si256(stati
 
 inline Vec load(const float* from) { return _mm512_loadu_ps(from); }
 inline Vec load(const Half* from) { return _mm512_cvtph_ps(sixteen_words(from)); }
-inline Vec load(const Brain* from) {
+inline Vec load(const BFloat16* from) {
   return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(sixteen_words(from)), 16));
 }
 inline Vec load(const std::int8_t* from) { return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(sixteen_bytes(from))); }

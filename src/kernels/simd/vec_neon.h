@@ -19,7 +19,7 @@ inline uint8x8_t four_bytes(const void* from) {
 
 inline Vec load(const float* from) { return vld1q_f32(from); }
 inline Vec load(const Half* from) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from))); }
-inline Vec load(const Brain* from) {
+inline Vec load(const BFloat16* from) {
   return vreinterpretq_f32_u32(vshll_n_u16(vld1_u16(reinterpret_cast<const std::uint16_t*>(from)), 16));
 }
 inline Vec load(const std::int8_t* from) {

@@ -47,23 +47,24 @@ inline void rotate(float* head, const float* angles, int dims) {
 /// `NibbleDot` is for weights of four bits.
 template <typename Dot, typename NibbleDot = Dot>
 constexpr KernelSet whole_set(const char* name) {
-  return {name,
-          {tile_kernels<IntegerKernel<PlainTile<4>, NibbleDot>>(), tile_kernels<IntegerKernel<PlainTile<5>, Dot>>(),
-           tile_kernels<IntegerKernel<PlainTile<8>, Dot>>(), tile_kernels<IntegerKernel<MinTile<4>, NibbleDot>>(),
-           tile_kernels<IntegerKernel<MinTile<5>, Dot>>(), tile_kernels<IntegerKernel<SixTile, Dot>>(),
-           tile_kernels<FloatKernel<float>>(), tile_kernels<FloatKernel<Half>>(), tile_kernels<FloatKernel<Brain>>()},
-          norm,
-          glu,
-          gemm,
-          dots,
-          add_angles,
-          rotate,
-          store_cell,
-          attend,
-          attend_span,
-          join_spans,
-          attend_backward,
-          delta_kernels()};
+  return {
+      name,
+      {tile_kernels<IntegerKernel<PlainTile<4>, NibbleDot>>(), tile_kernels<IntegerKernel<PlainTile<5>, Dot>>(),
+       tile_kernels<IntegerKernel<PlainTile<8>, Dot>>(), tile_kernels<IntegerKernel<MinTile<4>, NibbleDot>>(),
+       tile_kernels<IntegerKernel<MinTile<5>, Dot>>(), tile_kernels<IntegerKernel<SixTile, Dot>>(),
+       tile_kernels<FloatKernel<float>>(), tile_kernels<FloatKernel<Half>>(), tile_kernels<FloatKernel<BFloat16>>()},
+      norm,
+      glu,
+      gemm,
+      dots,
+      add_angles,
+      rotate,
+      store_cell,
+      attend,
+      attend_span,
+      join_spans,
+      attend_backward,
+      delta_kernels()};
 }
 
 }  // namespace

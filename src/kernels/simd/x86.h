@@ -26,7 +26,7 @@ inline __m128i sixteen_bytes(const void* from) { return _mm_loadu_si128(static_c
 
 inline __m256 load8(const float* from) { return _mm256_loadu_ps(from); }
 inline __m256 load8(const Half* from) { return _mm256_cvtph_ps(sixteen_bytes(from)); }
-inline __m256 load8(const Brain* from) {
+inline __m256 load8(const BFloat16* from) {
   return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(sixteen_bytes(from)), 16));
 }
 

@@ -1,4 +1,4 @@
-#include "device/detour.h"
+#include "device/cpu_fallback.h"
 
 #include <spdlog/spdlog.h>
 
@@ -11,12 +11,12 @@
 namespace giveway::device {
 namespace {
 
-void say_once(const Device& device, const ggml_tensor* node) {
+void warn_once(const Device& device, const ggml_tensor* node) {
   static std::mutex mutex;
-  static std::set<std::pair<int, std::string>> said;
+  static std::set<std::pair<int, std::string>> warned;
   const char* what = node->op == GGML_OP_CUSTOM ? ggml_get_name(node) : ggml_op_desc(node);
   const std::scoped_lock lock(mutex);
-  if (said.emplace(device.index, what).second) spdlog::warn("{} cannot run {}, so the CPU does.", device.name, what);
+  if (warned.emplace(device.index, what).second) spdlog::warn("{} cannot run {}, so the CPU does.", device.name, what);
 }
 
 ggml_tensor* root_of(ggml_tensor* tensor) { return tensor->view_src ? tensor->view_src : tensor; }
@@ -30,31 +30,31 @@ struct Mirror {
 
 }  // namespace
 
-bool needs_detour(const Device& device, const ggml_tensor* node) {
+bool needs_cpu_fallback(const Device& device, const ggml_tensor* node) {
   if (node->op == GGML_OP_CUSTOM || !ggml_backend_dev_supports_op(device.handle, node)) return true;
   if (node->op == GGML_OP_VIEW || node->op == GGML_OP_RESHAPE || node->op == GGML_OP_PERMUTE ||
       node->op == GGML_OP_TRANSPOSE)
     return false;
   // Vulkan claims operations on views at any offset, and aborts on some. An odd vocabulary has such rows.
   const std::size_t alignment = ggml_backend_buft_get_alignment(ggml_backend_dev_buffer_type(device.handle));
-  const auto askew = [&](const ggml_tensor* tensor) { return tensor && tensor->view_offs % alignment != 0; };
-  return askew(node) || std::ranges::any_of(node->src, askew);
+  const auto misaligned = [&](const ggml_tensor* tensor) { return tensor && tensor->view_offs % alignment != 0; };
+  return misaligned(node) || std::ranges::any_of(node->src, misaligned);
 }
 
-void detour(const Device& device, const ggml_tensor* node, const std::function<void(ggml_tensor* twin)>& run) {
-  say_once(device, node);
+void run_on_cpu(const Device& device, const ggml_tensor* node, const std::function<void(ggml_tensor* twin)>& run) {
+  warn_once(device, node);
   // Other lanes read the weights' descriptions, so only copies are changed.
   std::array<ggml_tensor, 1 + GGML_MAX_SRC> twins{*node};
-  std::vector<std::pair<ggml_tensor*, ggml_tensor*>> away = {{const_cast<ggml_tensor*>(node), twins.data()}};
+  std::vector<std::pair<ggml_tensor*, ggml_tensor*>> on_device = {{const_cast<ggml_tensor*>(node), twins.data()}};
   for (int i = 0; i < GGML_MAX_SRC; ++i) {
     if (!node->src[i] || ggml_backend_buffer_is_host(root_of(node->src[i])->buffer)) continue;
     twins[1 + i] = *node->src[i];
-    twins[0].src[i] = away.emplace_back(node->src[i], &twins[1 + i]).second;
+    twins[0].src[i] = on_device.emplace_back(node->src[i], &twins[1 + i]).second;
   }
 
   const bool whole = node->op == GGML_OP_CUSTOM && node->view_src;
   std::map<ggml_tensor*, Mirror> mirrors;
-  for (const auto& [tensor, twin] : away) {
+  for (const auto& [tensor, twin] : on_device) {
     Mirror& mirror = mirrors[root_of(tensor)];
     mirror.begin = std::min(mirror.begin, whole ? 0 : tensor->view_offs);
     mirror.end = std::max(mirror.end, whole ? ggml_nbytes(root_of(tensor)) : tensor->view_offs + ggml_nbytes(tensor));
@@ -63,7 +63,7 @@ void detour(const Device& device, const ggml_tensor* node, const std::function<v
     mirror.bytes.resize(mirror.end - mirror.begin);
     if (root != node) ggml_backend_tensor_get(root, mirror.bytes.data(), mirror.begin, mirror.bytes.size());
   }
-  for (const auto& [tensor, twin] : away) {
+  for (const auto& [tensor, twin] : on_device) {
     Mirror& mirror = mirrors[root_of(tensor)];
     twin->data = mirror.bytes.data() + (tensor->view_offs - mirror.begin);
     twin->buffer = nullptr;
@@ -71,7 +71,7 @@ void detour(const Device& device, const ggml_tensor* node, const std::function<v
   }
 
   run(twins.data());
-  ggml_tensor* written = root_of(away.front().first);
+  ggml_tensor* written = root_of(on_device.front().first);
   const Mirror& result = mirrors[written];
   ggml_backend_tensor_set(written, result.bytes.data(), result.begin, result.bytes.size());
 }

@@ -1,0 +1,44 @@
+#include "model/model.h"
+
+namespace giveway::model {
+
+LayerTensors Model::add_activations(Workspace& workspace, int layer, bool for_backward) const {
+  const device::Device& where = device(layer);
+  LayerTensors tensors;
+  tensors.mixer =
+      std::visit([&](const auto& mixer) { return mixer.add_activations(workspace, where); }, layers[layer].mixer);
+  if (layers[layer].keeps_feed_tensors(for_backward)) {
+    const int inner_width = std::visit([](const auto& feed) { return feed.inner_width; }, layers[layer].feed);
+    tensors.feed = {workspace.tensor(where, "middle", config.width), workspace.tensor(where, "inner", inner_width)};
+  }
+  return tensors;
+}
+
+LayerGradients Model::add_gradients(Workspace& workspace, int layer) const {
+  const device::Device& where = device(layer);
+  LayerGradients gradients{.d_stream = workspace.tensor(where, "d_stream", config.width)};
+  std::visit([&](const auto& mixer) { gradients.mixer = mixer.add_gradients(workspace, where); }, layers[layer].mixer);
+  std::visit([&](const auto& feed) { gradients.feed = feed.add_gradients(workspace, where); }, layers[layer].feed);
+  return gradients;
+}
+
+kernels::KvLayer Model::add_kv(Workspace& workspace, int layer, ggml_type type) const {
+  return std::visit([&](const auto& mixer) { return mixer.add_kv(workspace, device(layer), type); },
+                    layers[layer].mixer);
+}
+
+std::size_t Model::kv_bytes(ggml_type type) const {
+  std::size_t bytes = 0;
+  for (const Layer& layer : layers)
+    bytes += std::visit([&](const auto& mixer) { return mixer.kv_bytes(type); }, layer.mixer);
+  return bytes;
+}
+
+std::size_t Model::state_floats() const {
+  std::size_t floats = 0;
+  for (const Layer& layer : layers)
+    floats += std::visit([](const auto& mixer) { return mixer.state_floats(); }, layer.mixer);
+  return floats;
+}
+
+}  // namespace giveway::model
