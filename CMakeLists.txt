@@ -24,7 +24,8 @@ else()
 endif()
 
 find_package(Threads REQUIRED)
-find_package(Boost 1.81 REQUIRED CONFIG)
+set(Boost_USE_STATIC_LIBS ON)  # Its shared libraries change their names with every release.
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS url)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)

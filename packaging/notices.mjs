@@ -53,6 +53,7 @@ function systemLibraries() {
     ["fmt (MIT)", /^libfmt-dev$/],
     ["nlohmann/json (MIT)", /^nlohmann-json3-dev$/],
     ["spdlog (MIT)", /^libspdlog-dev$/],
+    ["xxHash (BSD-2-Clause)", /^libxxhash-dev$/],
   ].map(([title, name]) => ({
     title,
     files: installed.flatMap((each) => (name.test(each) ? licenceFiles(join(documents, each), 0) : [])),

@@ -24,6 +24,9 @@ if ! grep -qsE 'define BOOST_VERSION 10(8[1-9]|9[0-9])|define BOOST_VERSION 11' 
   apt_refresh
   apt_install "$(apt-cache pkgnames libboost1. | grep -E '^libboost1\.[0-9]+-dev$' | sort -V | tail -n 1)"
 fi
+# Boost.URL is compiled, and must be of the headers' version.
+boost=$(sed -n 's/^#define BOOST_LIB_VERSION "1_\([0-9]*\).*/1.\1/p' /usr/include/boost/version.hpp)
+apt_install "libboost-url$boost-dev"
 
 rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$ROOT/rust/Cargo.toml")
 has_rust() { at_least "$(cargo --version 2>/dev/null | cut -d' ' -f2)" "$rust"; }

@@ -28,6 +28,9 @@ say "clang-format, ruff and mypy"
 "$bin/ruff" check -q
 "$bin/mypy" --cache-dir "$DEPS/mypy"
 
+say "Includes between folders"
+"$bin/python" scripts/check_includes.py
+
 say "tsc and Biome"
 npm run --prefix web --silent lint
 

@@ -59,12 +59,12 @@ Json gradients(const Arguments& arguments, const Json& samples) {
   }
   const model::Model model = model::load_model(formats::ModelFiles(arguments.at(2)), options);
   device::Lane lane(2);
-  const auto run = [&](model::Stages& stages, double) {
+  const auto run = [&](model::Stages& stages, const train::RunOptions&) {
     while (!stages.done()) stages.advance(lane, std::min(7, stages.current().units - stages.cursor()));
   };
   const auto adapter =
       std::make_shared<model::Adapter>(model, formats::read_adapter(arguments.at(3), model.config.interleaved_head()));
-  train::Trainer trainer(model, adapter, std::nullopt, {SIZE_MAX, SIZE_MAX}, run);
+  train::Trainer trainer(model, adapter, train::Supervised(), {}, {SIZE_MAX, SIZE_MAX}, run);
   std::vector<train::Example> examples;
   for (const Json& sample : samples) examples.push_back({{sample.at("tokens"), sample.at("trained")}});
   const train::Loss loss = trainer.accumulate(examples);

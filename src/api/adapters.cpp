@@ -1,3 +1,4 @@
+#include "api/cleanup.h"
 #include "api/routes.h"
 #include "api/wire.h"
 #include "base/error.h"
@@ -6,46 +7,53 @@
 namespace giveway::api {
 namespace {
 
-void refuse_if_promised(const Context& context, const std::string& name) {
-  for (const Json& job : context.queue.unfinished()) {
-    if (job.at("suffix") == name)
-      refuse("The job {} will give its adapter the name '{}'.", job.at("id").get<std::string>(), name);
-  }
+Json adapter_object(const adapters::Record& record) {
+  return {{"id", record.name},
+          {"object", "adapter"},
+          {"created_at", record.created_at},
+          {"source", adapters::kSourceNames[static_cast<std::size_t>(record.origin.source)]},
+          {"short_name", or_null(record.origin.suffix)},
+          {"rank", record.rank},
+          {"alpha", record.alpha},
+          {"targets", formats::peft_names(record.targets)},
+          {"bytes", record.bytes}};
 }
 
-Json upload(const Context& context, const http::Request& request) {
-  const jobs::Workshop& workshop = context.workshop;
-  const std::string name(required_part(request, "name").bytes);
-  workshop.adapters.check_name(name, "name");
-  refuse_if_promised(context, name);
-  const std::string_view bytes = required_part(request, "file").bytes;
+Json stable_name_object(const adapters::StableName& stable) {
+  return {{"id", stable.name},
+          {"object", "stable_name"},
+          {"created_at", stable.created_at},
+          {"history", stable.history},
+          {"target", or_null(stable.target())}};
+}
+
+Json list_adapters(const adapters::Registry& registry) {
+  Json data = Json::array();
+  for (const adapters::Record& record : registry.list()) data.push_back(adapter_object(record));
+  Json stable_names = Json::array();
+  for (const adapters::StableName& stable : registry.stable_names().list())
+    stable_names.push_back(stable_name_object(stable));
+  return {{"object", "list"}, {"data", data}, {"has_more", false}, {"stable_names", stable_names}};
+}
+
+Json upload_adapter(catalog::Base& base, const http::Request& request) {
+  const std::string name(required_field(request, "name").bytes);
+  base.adapters().check_name(name, "name");
+  const std::string_view bytes = required_field(request, "file").bytes;
   const bool gguf = bytes.starts_with("GGUF");
   if (!gguf && !request.form.contains("config"))
     refuse("The file is not GGUF. For PEFT's safetensors, also send adapter_config.json as 'config'.");
-  const ScratchFolder folder(workshop.store.scratch());
+  const ScratchFolder folder(base.store().scratch());
   const Path path = folder / (gguf ? "adapter.gguf" : "adapter_model.safetensors");
-  File::create(path).append(bytes);
-  const formats::AdapterFile file = gguf ? formats::read_gguf_adapter(path, workshop.model.config.interleaved_head())
-                                         : formats::read_peft_adapter(required_part(request, "config").bytes, path);
-  return without_internals(workshop.adapters.add(name, {"upload", {}}, file));
+  File::create(path, Access::kPrivate).append(bytes);
+  formats::AdapterFile file = gguf ? formats::read_gguf_adapter(path, base.config().interleaved_head())
+                                   : formats::read_peft_adapter(required_field(request, "config").bytes, path);
+  return adapter_object(base.adapters().add(name, {adapters::Source::kUpload}, std::move(file)));
 }
 
-Json remove(const Context& context, const std::string& name, const char* object) {
-  const bool stable = context.workshop.adapters.stable_names().find(name).has_value();
-  if (stable && context.rule && context.rule->status().at("name") == name)
-    refuse("The server runs with --learn {}.", name);
-  const std::string id = stable ? name : context.workshop.adapters.describe(name).at("id").get<std::string>();
-  for (const Json& job : context.queue.unfinished()) {
-    if (job.value("promote_to", Json()) == id)
-      refuse("The job {} may promote to this name. Let it end, or cancel it.", job.at("id").get<std::string>());
-    if (job.at("model") == id)
-      refuse("The job {} goes on from this adapter. Let it end, or cancel it.", job.at("id").get<std::string>());
-  }
-  context.workshop.adapters.remove(id);
-  return deleted(id, object);
-}
-
-http::Response exported(const jobs::Workshop& workshop, const http::Request& request) {
+void export_adapter(catalog::Base& base, http::Exchange& exchange) {
+  using adapters::ExportFormat;
+  const http::Request& request = exchange.request();
   const std::string format = request.parameter("format").value_or("gguf");
   if (format != "gguf" && format != "peft") throw Error(Fault::kInvalid, "'format' must be gguf or peft.", "format");
   const std::string name =
@@ -53,54 +61,40 @@ http::Response exported(const jobs::Workshop& workshop, const http::Request& req
   if (format == "peft" && name != "adapter_model.safetensors" && name != "adapter_config.json") {
     throw Error(Fault::kInvalid, "'file' must be adapter_model.safetensors or adapter_config.json.", "file");
   }
-  const auto adapter = workshop.adapters.load(request.wildcard);
-  const formats::AdapterFile file = adapter->to_file(workshop.model, adapter->download());
-  if (name == "adapter_config.json") return {.body = formats::peft_config(file)};
-  http::Response response{.type = "application/octet-stream",
-                          .headers = {{"Content-Disposition", "attachment; filename=" + name}}};
-  const auto sink = [&](std::string_view bytes) { response.body += bytes; };
-  format == "gguf" ? formats::write_gguf_adapter(file, workshop.model.config.interleaved_head(), sink)
-                   : formats::write_peft_weights(file, sink);
-  return response;
+  if (name == "adapter_config.json")
+    return exchange.send_file(base.exports().open(request.wildcard, ExportFormat::kPeftConfig),
+                              {.type = "application/json"});
+  exchange.send_file(
+      base.exports().open(request.wildcard, format == "gguf" ? ExportFormat::kGguf : ExportFormat::kPeftWeights),
+      {.type = http::kBinaryType, .headers = {{"Content-Disposition", "attachment; filename=" + name}}});
 }
 
 }  // namespace
 
 void add_adapters(http::Router& router, const Context& context) {
-  const jobs::Workshop& workshop = context.workshop;
-  router.add("GET", "/v1/adapters", json_route([&workshop](const http::Request&) -> Json {
-               Json data = Json::array();
-               for (Json& adapter : workshop.adapters.list()) data.push_back(without_internals(std::move(adapter)));
-               return {{"object", "list"},
-                       {"data", data},
-                       {"has_more", false},
-                       {"stable_names", workshop.adapters.stable_names().list()}};
+  using Request = const http::Request&;
+  catalog::Base& base = context.base;
+  adapters::Registry& registry = base.adapters();
+  router.add("GET", "/v1/adapters", json_route([&registry](Request) { return list_adapters(registry); }));
+  router.add("POST", "/v1/adapters", json_route([&base](Request request) { return upload_adapter(base, request); }));
+  router.add("GET", "/v1/adapters/*", json_route([&registry](Request request) {
+               if (const auto stable = registry.stable_names().find(request.wildcard))
+                 return stable_name_object(*stable);
+               return adapter_object(registry.get(request.wildcard));
              }));
-  router.add("POST", "/v1/adapters",
-             json_route([&context](const http::Request& request) { return upload(context, request); }));
-  router.add("GET", "/v1/adapters/*", json_route([&workshop](const http::Request& request) {
-               if (std::optional<Json> stable = workshop.adapters.stable_names().find(request.wildcard))
-                 return std::move(*stable);
-               return without_internals(workshop.adapters.describe(request.wildcard));
-             }));
-  router.add("POST", "/v1/adapters/*/promote", json_route([&context](const http::Request& request) {
+  router.add("POST", "/v1/adapters/*/promote", json_route([&registry](Request request) {
                const Json json = body_of(request);
-               const std::string stable = Fields(json).required_string("to");
-               refuse_if_promised(context, stable);
-               return context.workshop.adapters.promote(request.wildcard, stable);
+               return stable_name_object(registry.promote(request.wildcard, Fields(json).required_string("to")));
              }));
-  router.add("POST", "/v1/adapters/*/rollback", json_route([&workshop](const http::Request& request) {
-               return workshop.adapters.roll_back(request.wildcard);
+  router.add("POST", "/v1/adapters/*/rollback", json_route([&registry](Request request) {
+               return stable_name_object(registry.roll_back(request.wildcard));
              }));
-  router.add("DELETE", "/v1/adapters/*", json_route([&context](const http::Request& request) {
-               return remove(context, request.wildcard, "adapter");
-             }));
-  router.add("DELETE", "/v1/models/*", json_route([&context](const http::Request& request) {
-               return remove(context, request.wildcard, "model");
-             }));
-  router.add("GET", "/v1/adapters/*/export", [&workshop](const std::shared_ptr<http::Exchange>& exchange) {
-    exchange->send(exported(workshop, exchange->request()));
-  });
+  router.add("DELETE", "/v1/adapters/*",
+             json_route([&context](Request request) { return delete_adapter(context, request, "adapter"); }));
+  router.add("DELETE", "/v1/models/*",
+             json_route([&context](Request request) { return delete_adapter(context, request, "model"); }));
+  router.add("GET", "/v1/adapters/*/export",
+             [&base](const std::shared_ptr<http::Exchange>& exchange) { export_adapter(base, *exchange); });
 }
 
 }  // namespace giveway::api

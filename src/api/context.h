@@ -1,8 +1,9 @@
 #pragma once
 
-#include "api/errands.h"
 #include "api/lora_slots.h"
 #include "api/names.h"
+#include "api/responses/recent.h"
+#include "api/side_tasks.h"
 #include "jobs/queue.h"
 #include "learn/rule.h"
 
@@ -10,13 +11,16 @@ namespace giveway::api {
 
 /// What the routes work with.
 struct Context {
-  const jobs::Workshop& workshop;
+  catalog::Base& base;  ///< For the routes that name no model. The others ask `names`.
+  engine::Engine& engine;
+  const jobs::JobContext& job_context;
   jobs::Queue& queue;
   const Names& names;
   LoraSlots& slots;
   learn::Recorder& recorder;
   learn::Rule* rule;  ///< Null without --learn.
-  Errands& errands;
+  RecentResponses& recent;
+  SideTasks& side_tasks;
   std::string kernels;
   Instant started = now();
 };

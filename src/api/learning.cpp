@@ -2,9 +2,9 @@
 #include "api/wire.h"
 #include "base/error.h"
 #include "base/strings.h"
-#include "jobs/courtesy.h"
-#include "jobs/evaluation.h"
-#include "learn/harvest.h"
+#include "engine/host_throttle.h"
+#include "eval/evaluation.h"
+#include "learn/training_file.h"
 
 namespace giveway::api {
 namespace {
@@ -13,12 +13,14 @@ constexpr std::size_t kMostCandidates = 16;
 
 /// Stores a turn that comes with its feedback, and returns its id.
 std::string keep_given(const Context& context, const Fields& body) {
-  learn::Record record{.id = random_id("chatcmpl-"),
-                       .route = "/v1/feedback",
-                       .model = body.string("model").value_or(context.names.base()),
-                       .adapter = context.names.adapter_for(body.string("model")),
-                       .metadata = read_metadata(body),
-                       .conversation = chat::read_conversation(body)};
+  learn::Record record;
+  record.id = random_id("chatcmpl-");
+  record.route = "/v1/feedback";
+  record.model = body.string("model").value_or(context.base.name());
+  record.adapter = context.names.resolve(body.string("model")).adapter;
+  record.metadata = read_metadata(body);
+  record.conversation = chat::read_conversation(body);
+  record.deletions_before = context.recorder.deletions();
   std::vector<chat::Message>& messages = record.conversation.messages;
   if (messages.size() < 2 || messages.back().role != "assistant")
     body.reject("messages", "must end with the assistant's reply, after what it answered");
@@ -58,23 +60,41 @@ Json give_feedback(const Context& context, const Fields& body) {
   return reply;
 }
 
-Json make_file(const Context& context, const Fields& body) {
+Json make_file(const Context& context, const Fields& body, const std::function<void()>& between) {
   const learn::Selection selection{.pairs = body.one_of("method", {"supervised", "dpo"}) == "dpo",
                                    .holds_out = body.boolean("hold_out").value_or(true),
                                    .metadata = read_metadata(body)};
-  const jobs::Workshop& workshop = context.workshop;
-  return learn::harvest(context.recorder.conversations(), workshop.store, selection,
-                        jobs::Courtesy(workshop.engine, workshop.pacing));
+  return learn::make_training_file(context.recorder.conversations(), context.base.store(), selection,
+                                   engine::HostThrottle(context.engine, context.job_context.pacing, between));
 }
 
 Json evaluate(const Context& context, const Fields& body, const std::function<void()>& between) {
-  const std::string file = context.workshop.store.file(body.required_string("file")).at("id");
+  const std::string file = body.required_string("file");
+  const data::Source source = jobs::source_of(context.base.store(), file);
   const Json* models = body.array("models");
   if (!models || models->empty() || models->size() > kMostCandidates || !std::ranges::all_of(*models, &Json::is_string))
     body.reject("models", fmt::format("must be an array of 1 to {} names", kMostCandidates));
-  std::vector<jobs::Candidate> candidates;
-  for (const Json& model : *models) candidates.emplace_back(model, context.names.adapter_for(model.get<std::string>()));
-  return jobs::evaluate(context.workshop, file, candidates, between);
+  std::vector<std::optional<std::string>> adapters;
+  for (const Json& model : *models) adapters.push_back(context.names.resolve(model.get<std::string>()).adapter);
+
+  const eval::Evaluation evaluation =
+      eval::evaluate(context.engine, context.base, context.job_context.pacing, source, adapters, between);
+  Json results = Json::array();
+  for (std::size_t i = 0; i < adapters.size(); ++i) {
+    const train::Score& score = evaluation.scores[i];
+    results.push_back(
+        {{"model", (*models)[i]},
+         {"adapter", or_null(adapters[i])},
+         {"loss", score.tokens.mean()},
+         {"exact_match", static_cast<double>(score.exact) / score.rows},
+         {"exact_rows", score.exact},
+         {"preference_loss", train::takes_pairs(evaluation.objective) ? Json(score.preference.mean()) : Json()}});
+  }
+  return {{"object", "evaluation"},
+          {"file", file},
+          {"rows", evaluation.rows},
+          {"warnings", evaluation.warnings},
+          {"results", results}};
 }
 
 }  // namespace
@@ -84,16 +104,10 @@ void add_learning(http::Router& router, const Context& context) {
                const Json json = body_of(request);
                return give_feedback(context, Fields(json));
              }));
-  router.add("POST", "/v1/files/from_conversations", json_route([&context](const http::Request& request) {
-               const Json json = body_of(request);
-               const Errand errand(context.errands);
-               return make_file(context, Fields(json));
-             }));
-  router.add("POST", "/v1/evaluations", [&context](const std::shared_ptr<http::Exchange>& exchange) {
-    const Json json = body_of(exchange->request());
-    const Errand errand(context.errands);
-    exchange->send({.body = to_text(evaluate(context, Fields(json), errand.while_wanted(*exchange)))});
-  });
+  router.add("POST", "/v1/files/from_conversations",
+             side_task_route(context.side_tasks, std::bind_front(make_file, std::cref(context))));
+  router.add("POST", "/v1/evaluations",
+             side_task_route(context.side_tasks, std::bind_front(evaluate, std::cref(context))));
 }
 
 }  // namespace giveway::api

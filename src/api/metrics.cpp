@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "api/openai/job_objects.h"
 #include "api/routes.h"
 #include "base/error.h"
 #include "base/strings.h"
@@ -83,10 +84,17 @@ void add_slices(const sched::SliceFigures& slices, Exposition& out) {
   }
 }
 
-void add_job(const std::optional<Json>& job, Exposition& out) {
-  out.single("giveway:job_running", job && job->at("status") != "paused" ? 1 : 0, "Whether a job is training.");
+void add_disk(const catalog::DiskUse& use, Exposition& out) {
+  out.family("giveway:disk_bytes", "gauge", "The state folder's size by the kind of content.");
+  for (const auto& [kind, bytes] : use.by_kind())
+    out.sample("giveway:disk_bytes", bytes, fmt::format("kind=\"{}\"", kind));
+}
+
+void add_job(const std::optional<jobs::Job>& job, Exposition& out) {
+  out.single("giveway:job_running", job && job->status != jobs::Status::kPaused ? 1 : 0, "Whether a job is training.");
   if (!job) return;
-  for (const auto& field : job->at("giveway").items()) {
+  const Json figures = job_figures_object(*job);
+  for (const auto& field : figures.items()) {
     if (!field.value().is_number()) continue;
     const std::string name = "giveway:job_" + field.key();
     out.family(name, "gauge", fmt::format("The running job's {}.", field.key()));
@@ -98,10 +106,11 @@ void add_job(const std::optional<Json>& job, Exposition& out) {
 
 void add_metrics(http::Router& router, const Context& context) {
   router.add("GET", "/metrics", [&context](const std::shared_ptr<http::Exchange>& exchange) {
-    const engine::Status status = context.workshop.engine.status();
-    Exposition out(context.names.base());
-    add_turns(status, context.workshop.engine.options().pages, out);
+    const engine::Status status = context.engine.status(context.base);
+    Exposition out(context.base.name());
+    add_turns(status, context.base.limits().pages, out);
     add_slices(status.slices, out);
+    add_disk(context.base.disk_use(), out);
     add_job(context.queue.current(), out);
     exchange->send({.type = "text/plain; version=0.0.4; charset=utf-8", .body = out.text()});
   });

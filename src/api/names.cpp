@@ -1,5 +1,6 @@
 #include "api/names.h"
 
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include <set>
@@ -9,8 +10,7 @@
 
 namespace giveway::api {
 
-Names::Names(std::string base, const std::vector<std::string>& aliases, const jobs::Adapters& adapters)
-    : base_(std::move(base)), adapters_(adapters), created_(unix_seconds()) {
+Names::Names(catalog::Base& base, const std::vector<std::string>& aliases) : base_(base), created_(unix_seconds()) {
   for (const std::string& alias : aliases) {
     const std::size_t equals = alias.find('=');
     if (equals == 0 || alias.empty() || equals + 1 == alias.size())
@@ -21,40 +21,53 @@ Names::Names(std::string base, const std::vector<std::string>& aliases, const jo
 }
 
 std::optional<std::string> Names::adapter_for(const std::optional<std::string>& model) const {
-  if (!model || model->empty() || *model == base_ || *model == Path(base_).filename()) return std::nullopt;
-  if (adapters_.stable_names().find(*model)) return adapters_.stable_names().target(*model);
-  if (const auto adapter = adapters_.find(*model)) return adapter->at("id").get<std::string>();
+  if (!model || model->empty() || *model == base_.name() || *model == Path(base_.name()).filename())
+    return std::nullopt;
+  const adapters::Registry& registry = base_.adapters();
+  if (const auto stable = registry.stable_names().find(*model)) return stable->target();
+  if (const auto record = registry.find(*model)) return record->name;
   for (const Alias& alias : aliases_) {
     if (::fnmatch(alias.pattern.c_str(), model->c_str(), 0) != 0) continue;
-    if (alias.adapter && adapters_.stable_names().find(*alias.adapter))
-      return adapters_.stable_names().target(*alias.adapter);
-    return alias.adapter ? std::optional(adapters_.describe(*alias.adapter).at("id").get<std::string>()) : std::nullopt;
+    if (!alias.adapter) return std::nullopt;
+    if (const auto stable = registry.stable_names().find(*alias.adapter)) return stable->target();
+    return registry.get(*alias.adapter).name;
   }
-  std::string known;
-  for (const Json& object : list()) known += (known.empty() ? "" : ", ") + object.at("id").get<std::string>();
+  refuse_unknown(*model);
+}
+
+void Names::refuse_unknown(const std::string& model) const {
+  constexpr std::size_t kMostShown = 12;
+  const std::vector<Listed> all = list();
+  std::vector<std::string> names;
+  for (const Listed& each : all) {
+    if (!each.is_checkpoint) names.push_back(each.name);
+  }
+  // The names that people chose come before those that jobs made up.
+  std::ranges::stable_partition(names, [](const std::string& name) { return !name.starts_with("ft:"); });
+  names.resize(std::min(names.size(), kMostShown));
+  const std::string more =
+      all.size() > names.size() ? fmt::format(", and {} more that /v1/models lists", all.size() - names.size()) : "";
   throw Error(
       Fault::kNotFound,
-      fmt::format("There is no model '{}'. There are: {}. To answer to other names, start the server with --alias.",
-                  *model, known),
+      fmt::format(
+          "There is no model '{:.200}'. There are: {}{}. To answer to other names, start the server with --alias.",
+          model, fmt::join(names, ", "), more),
       "model", "model_not_found");
 }
 
-std::vector<Json> Names::list() const {
-  std::vector<Json> models;
-  std::set<std::string> seen;
-  const auto add = [&](const std::string& id, const Json& created, const Json& parent) {
-    if (seen.insert(id).second)
-      models.push_back(
-          {{"id", id}, {"object", "model"}, {"created", created}, {"owned_by", "giveway"}, {"parent", parent}});
+std::vector<Names::Listed> Names::list() const {
+  std::vector<Listed> models = {{base_.name(), created_, std::nullopt}};
+  std::set<std::string> seen = {base_.name()};
+  const auto add = [&](const std::string& name, std::int64_t created_at, bool is_checkpoint = false) {
+    if (seen.insert(name).second) models.push_back({name, created_at, base_.name(), is_checkpoint});
   };
-  add(base_, created_, nullptr);
-  for (const Json& stable : adapters_.stable_names().list()) add(stable.at("id"), stable.at("created_at"), base_);
-  for (const Json& adapter : adapters_.list()) {
-    if (!adapter.at("short_name").is_null()) add(adapter.at("short_name"), adapter.at("created_at"), base_);
-    add(adapter.at("id"), adapter.at("created_at"), base_);
+  for (const adapters::StableName& stable : base_.adapters().stable_names().list()) add(stable.name, stable.created_at);
+  for (const adapters::Record& record : base_.adapters().list()) {
+    if (record.origin.suffix) add(*record.origin.suffix, record.created_at);
+    add(record.name, record.created_at, record.origin.source == adapters::Source::kCheckpoint);
   }
   for (const Alias& alias : aliases_) {
-    if (alias.pattern.find_first_of("*?[") == std::string::npos) add(alias.pattern, created_, base_);
+    if (alias.pattern.find_first_of("*?[") == std::string::npos) add(alias.pattern, created_);
   }
   return models;
 }

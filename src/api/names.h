@@ -1,24 +1,34 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "jobs/adapters.h"
+#include "catalog/base.h"
 
 namespace giveway::api {
+
+/// What a request's `model` stands for.
+struct ModelRef {
+  catalog::Base& base;
+  std::optional<std::string> adapter;  ///< Its full name.
+
+  const std::string& name() const { return adapter ? *adapter : base.name(); }
+};
 
 /// What a request's `model` can be: the base, an adapter, or an alias of either.
 class Names {
  public:
-  /// Each alias is PATTERN or PATTERN=ADAPTER, with a shell's wildcards. Real names come before them.
-  Names(std::string base, const std::vector<std::string>& aliases, const jobs::Adapters& adapters);
+  struct Listed {
+    std::string name;
+    std::int64_t created_at;
+    std::optional<std::string> parent;  ///< Its base's name, unless it is a base.
+    bool is_checkpoint = false;
+  };
 
-  const std::string& base() const { return base_; }
-  /// An adapter's full name, or nothing for the base. An unknown name fails with kNotFound.
-  std::optional<std::string> adapter_for(const std::optional<std::string>& model) const;
-  /// OpenAI's object for every name that is not a pattern.
-  std::vector<Json> list() const;
+  /// Each alias is PATTERN or PATTERN=ADAPTER, with a shell's wildcards. Real names come before them.
+  Names(catalog::Base& base, const std::vector<std::string>& aliases);
+
+  /// An unknown name fails with kNotFound.
+  ModelRef resolve(const std::optional<std::string>& model) const { return {base_, adapter_for(model)}; }
+  /// Every name that is not a pattern.
+  std::vector<Listed> list() const;
 
  private:
   struct Alias {
@@ -26,9 +36,11 @@ class Names {
     std::optional<std::string> adapter;
   };
 
-  std::string base_;
+  std::optional<std::string> adapter_for(const std::optional<std::string>& model) const;
+  [[noreturn]] void refuse_unknown(const std::string& model) const;
+
+  catalog::Base& base_;
   std::vector<Alias> aliases_;
-  const jobs::Adapters& adapters_;
   std::int64_t created_;
 };
 

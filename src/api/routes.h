@@ -17,6 +17,7 @@ void add_models(http::Router& router, const Context& context);
 void add_files(http::Router& router, const Context& context);
 void add_fine_tuning(http::Router& router, const Context& context);
 void add_adapters(http::Router& router, const Context& context);
+void add_cleanup(http::Router& router, const Context& context);
 void add_status(http::Router& router, const Context& context);
 void add_timeline(http::Router& router, const Context& context);
 void add_metrics(http::Router& router, const Context& context);

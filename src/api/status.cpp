@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "api/openai/job_objects.h"
 #include "api/routes.h"
 #include "api/wire.h"
 
@@ -21,36 +22,51 @@ Json turn_object(const engine::TurnStatus& status, Instant moment) {
           {"age_ms", rounded(moment - turn.arrival)}};
 }
 
-Json job_object(const jobs::Queue& queue) {
-  const std::optional<Json> job = queue.current();
+Json current_job_object(const jobs::Queue& queue) {
+  const std::optional<jobs::Job> job = queue.current();
   if (!job) return nullptr;
-  Json object = {{"id", job->at("id")}, {"status", job->at("status")}};
-  object.update(job->at("giveway"));
+  Json object = {{"id", job->id}, {"status", jobs::name_of(job->status)}};
+  object.update(job_figures_object(*job));
+  return object;
+}
+
+Json learning_object(const learn::Rule& rule) {
+  const learn::Rule::Status status = rule.status();
+  Json object = {
+      {"name", rule.options().name}, {"after", rule.options().after}, {"new_corrections", status.new_corrections}};
+  if (status.problem) object["problem"] = *status.problem;
+  return object;
+}
+
+Json disk_object(const catalog::DiskUse& use) {
+  Json object = {{"total_bytes", use.total()}};
+  for (const auto& [kind, bytes] : use.by_kind()) object[fmt::format("{}_bytes", kind)] = bytes;
   return object;
 }
 
 Json status_object(const Context& context) {
-  const engine::Options& options = context.workshop.engine.options();
-  const engine::Status status = context.workshop.engine.status();
+  const engine::Options& options = context.engine.options();
+  const engine::Status status = context.engine.status(context.base);
+  const catalog::Limits& limits = context.base.limits();
   const engine::Totals& totals = status.totals;
   Json turns = Json::array();
   for (const engine::TurnStatus& turn : status.turns) turns.push_back(turn_object(turn, now()));
   Json devices = Json::array();
-  for (const auto& [device, layers] : context.workshop.model.layers_by_device())
+  for (const auto& [device, layers] : context.base.model().layers_by_device())
     devices.push_back({{"name", device->name}, {"layers", layers}});
-  return {{"model", context.names.base()},
+  return {{"model", context.base.name()},
           {"version", GIVEWAY_VERSION},
           {"kernels", context.kernels},
           {"devices", devices},
           {"threads", options.threads},
           {"uptime_s", std::round(Seconds(now() - context.started).count())},
-          {"ctx_size", options.context},
-          {"parallel", options.parallel},
+          {"ctx_size", limits.context},
+          {"parallel", limits.parallel},
           {"queue_limit", engine::kQueueLimit},
-          {"max_slowdown_ppm", context.workshop.pacing.ppm},
+          {"max_slowdown_ppm", context.job_context.pacing.ppm},
           {"turns", turns},
           {"cache",
-           {{"pages", options.pages},
+           {{"pages", limits.pages},
             {"free", status.pages.free},
             {"cached", status.pages.cached},
             {"held", status.pages.held},
@@ -71,9 +87,10 @@ Json status_object(const Context& context) {
             {"generated_tokens", totals.generated_tokens},
             {"gave_way", status.slices.gave_way},
             {"paused_for_pages", totals.paused_for_pages}}},
-          {"job", job_object(context.queue)},
+          {"disk", disk_object(context.base.disk_use())},
+          {"job", current_job_object(context.queue)},
           {"record", context.recorder.keeps_all()},
-          {"learn", context.rule ? context.rule->status() : Json()}};
+          {"learn", context.rule ? learning_object(*context.rule) : Json()}};
 }
 
 }  // namespace
@@ -82,10 +99,10 @@ void add_status(http::Router& router, const Context& context) {
   router.add("GET", "/v1/status", json_route([&context](const http::Request&) { return status_object(context); }));
   // sglang-router asks for both. With a model's path in them, it would fetch a tokenizer that it has no use for.
   for (const char* path : {"/server_info", "/model_info"}) {
-    router.add(
-        "GET", path, json_route([&context](const http::Request&) -> Json {
-          return {{"served_model_name", context.names.base()}, {"version", GIVEWAY_VERSION}, {"is_generation", true}};
-        }));
+    router.add("GET", path, json_route([&context](const http::Request&) -> Json {
+                 return {
+                     {"served_model_name", context.base.name()}, {"version", GIVEWAY_VERSION}, {"is_generation", true}};
+               }));
   }
 }
 

@@ -17,8 +17,8 @@ Json timeline_object(const Context& context, const http::Request& request) {
   constexpr std::array kKinds = {"read", "decode", "train"};
   const auto clock = [&](Instant moment) { return std::round((moment - context.started).count() * 100) / 100; };
   const Instant moment = now();
-  const sched::Timeline timeline = context.workshop.engine.timeline(
-      std::max(context.started + read_since(request), moment - sched::Timeline::kLength));
+  const sched::Timeline timeline =
+      context.engine.timeline(std::max(context.started + read_since(request), moment - sched::Timeline::kLength));
   Json spans = Json::array();
   for (const sched::Timeline::Span& span : timeline.spans()) {
     spans.push_back({{"kind", kKinds[static_cast<std::size_t>(span.work)]},

@@ -60,7 +60,7 @@ Json paged_list(const http::Request& request, int usual_limit,
           {"has_more", more}};
 }
 
-const http::Part& required_part(const http::Request& request, const std::string& name) {
+const http::FormField& required_field(const http::Request& request, const std::string& name) {
   const auto found = request.form.find(name);
   if (found == request.form.end())
     throw Error(Fault::kInvalid, fmt::format("'{}' is required, as a field of a multipart/form-data body.", name),

@@ -34,6 +34,6 @@ Json paged_list(const http::Request& request, int usual_limit,
                 const std::function<std::vector<Json>(store::Query)>& fetch);
 
 /// A multipart field that must be there.
-const http::Part& required_part(const http::Request& request, const std::string& name);
+const http::FormField& required_field(const http::Request& request, const std::string& name);
 
 }  // namespace giveway::api

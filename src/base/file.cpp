@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/strings.h"
 
 namespace giveway {
 namespace {
@@ -22,10 +23,18 @@ File File::open(const Path& path) {
   return {descriptor, path.filename().string()};
 }
 
-File File::create(const Path& path) {
-  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+File File::create(const Path& path, Access access) {
+  const mode_t mode = access == Access::kPrivate ? 0600 : 0666;
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
   if (descriptor < 0) fail("Cannot create {}: {}.", path.filename().string(), reason());
   return {descriptor, path.filename().string()};
+}
+
+File File::temporary(const Path& folder, std::string_view prefix) {
+  const Path path = folder / random_id(prefix);
+  File file = create(path, Access::kPrivate);
+  ::unlink(path.c_str());
+  return file;
 }
 
 File::File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
@@ -68,8 +77,8 @@ void File::sync() const {
   if (::fsync(descriptor_) != 0) fail("Cannot write {}: {}.", name_, reason());
 }
 
-AtomicFile::AtomicFile(Path path)
-    : path_(std::move(path)), partial_(path_.string() + ".partial"), file_(File::create(partial_)) {}
+AtomicFile::AtomicFile(Path path, Access access)
+    : path_(std::move(path)), partial_(path_.string() + ".partial"), file_(File::create(partial_, access)) {}
 
 AtomicFile::~AtomicFile() { ::unlink(partial_.c_str()); }
 
@@ -88,8 +97,8 @@ std::string read_file(const Path& path) {
   return bytes;
 }
 
-void write_file(const Path& path, std::string_view bytes) {
-  AtomicFile file(path);
+void write_file(const Path& path, std::string_view bytes, Access access) {
+  AtomicFile file(path, access);
   file.append(bytes);
   file.commit();
 }

@@ -9,13 +9,21 @@ namespace giveway {
 
 using Path = std::filesystem::path;
 
+/// Who may read a new file.
+enum class Access : std::uint8_t {
+  kUmask,    ///< Whoever the user's umask allows, as for exports and downloads.
+  kPrivate,  ///< Only its owner, as for the server's state.
+};
+
 /// An open file. Errors give its name and the system's reason, but never its folder, since clients may see them.
 /// Reads at an offset are safe from any thread.
 class File {
  public:
   static File open(const Path& path);
-  /// Creates or empties a file that only its owner can read, and opens it for both writing and reading.
-  static File create(const Path& path);
+  /// Creates or empties a file, and opens it for both writing and reading.
+  static File create(const Path& path, Access access = Access::kUmask);
+  /// A private file with no name, which goes away when it is closed. Errors call it by `prefix`.
+  static File temporary(const Path& folder, std::string_view prefix);
 
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
@@ -41,7 +49,7 @@ class File {
 /// file or the whole new one.
 class AtomicFile {
  public:
-  explicit AtomicFile(Path path);
+  explicit AtomicFile(Path path, Access access = Access::kUmask);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -56,7 +64,7 @@ class AtomicFile {
 };
 
 std::string read_file(const Path& path);
-void write_file(const Path& path, std::string_view bytes);
+void write_file(const Path& path, std::string_view bytes, Access access = Access::kUmask);
 
 /// The bytes of a contiguous range of plain values.
 template <typename Range>

@@ -29,4 +29,12 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
+/// The way back, for documents of our own. A member that is absent counts as null.
+template <typename T>
+std::optional<T> optional_at(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->is_null()) return std::nullopt;
+  return found->get<T>();
+}
+
 }  // namespace giveway

@@ -5,11 +5,12 @@
 
 namespace giveway {
 
-/// A folder that goes away with this, so that a file in it can have a name that errors may show.
+/// A private folder that goes away with this, so that a file in it can have a name that errors may show.
 class ScratchFolder {
  public:
   explicit ScratchFolder(const Path& parent) : path_(parent / random_id("giveway-")) {
     std::filesystem::create_directory(path_);
+    std::filesystem::permissions(path_, std::filesystem::perms::owner_all);
   }
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +16,14 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 /// CRLF and CR become LF.
 inline std::string with_lf(std::string_view text) { return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n"); }
+
+/// The value of an enum whose names are listed in its order. `name` must be one of them.
+template <typename Enum, typename Names>
+Enum enum_named(const Names& names, std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  if (found == std::end(names)) throw std::out_of_range("unknown name: " + std::string(name));
+  return static_cast<Enum>(found - std::begin(names));
+}
 
 /// FNV-1a, going on from `hash`. Stored formats depend on its values.
 std::uint64_t fnv_hash(std::string_view bytes, std::uint64_t hash = 0xcbf29ce484222325);

@@ -43,29 +43,141 @@ Tokens reply_tokens(const text::Tokenizer& tokenizer, const std::string& prompt,
   return tokens;
 }
 
+/// An assistant's turn, after all that comes before it.
+struct Exchange {
+  Tokens prompt;
+  Tokens reply;
+
+  Tokens joined() const {
+    Tokens tokens = prompt;
+    tokens.insert(tokens.end(), reply.begin(), reply.end());
+    return tokens;
+  }
+};
+
+/// Of the conversation's last message.
+Exchange exchange_of(const Prompter& prompter, Conversation conversation) {
+  Message last = std::move(conversation.messages.back());
+  conversation.messages.pop_back();
+  const std::string prompt = prompter.render(conversation, true);
+  conversation.messages.push_back(std::move(last));
+  const std::string reply = reply_text(prompter, prompt, conversation);
+  Exchange exchange{.prompt = prompter.tokenizer().encode(prompt)};
+  exchange.reply = reply_tokens(prompter.tokenizer(), prompt, exchange.prompt, reply);
+  return exchange;
+}
+
+/// Adds the prompt's tokens from `first` on as context, and the reply's as trained.
+void extend(Masked& sequence, const Exchange& exchange, std::size_t first) {
+  sequence.tokens.insert(sequence.tokens.end(), exchange.prompt.begin() + first, exchange.prompt.end());
+  sequence.trained.resize(sequence.tokens.size(), 0);
+  sequence.tokens.insert(sequence.tokens.end(), exchange.reply.begin(), exchange.reply.end());
+  sequence.trained.resize(sequence.tokens.size(), 1);
+}
+
+/// Rendering all that comes before each turn takes quadratic time. So in a long conversation, what a turn adds is read
+/// from an excerpt that starts at the trained turn before it. A run of such turns is then checked, token for token,
+/// against one rendering of the whole.
+class Masker {
+ public:
+  Masker(const Prompter& prompter, const Conversation& conversation, const std::function<void()>& between)
+      : prompter_(prompter), conversation_(conversation), between_(between) {
+    const std::vector<Message>& messages = conversation.messages;
+    for (std::size_t i = 0; i < messages.size(); ++i) {
+      if (messages[i].role == "assistant" && messages[i].trained) turns_.push_back(i);
+    }
+    uses_excerpts_ = turns_.size() > kFewTurns;
+    if (uses_excerpts_) opening_ = short_opening();
+  }
+
+  void run(const MaskSink& sink) {
+    Masked sequence;
+    for (std::size_t next = 0; next < turns_.size();) {
+      const Exchange exchange = exact(next++);
+      if (!starts_with(exchange.prompt, sequence.tokens)) {
+        const bool wants_more = sink(std::exchange(sequence, {}));
+        if (!wants_more && next < turns_.size()) {
+          next = turns_.size() - 1;
+          continue;
+        }
+      }
+      extend(sequence, exchange, sequence.tokens.size());
+      if (uses_excerpts_) next = extend_by_excerpts(sequence, next);
+    }
+    if (!sequence.tokens.empty()) sink(std::move(sequence));
+  }
+
+ private:
+  /// Up to this many trained turns, excerpts would cost more than they save.
+  static constexpr std::size_t kFewTurns = 8;
+
+  /// Has the roles that the conversation starts with, which templates insist on, and none of its length.
+  Conversation short_opening() const {
+    Conversation opening{.variables = conversation_.variables};
+    if (!conversation_.tools.empty()) opening.tools = {conversation_.tools.front()};
+    for (const Message& message : conversation_.messages) {
+      if (message.role == "assistant") break;
+      if (message.role == "system" && opening.messages.empty()) opening.messages.push_back({"system", "a"});
+    }
+    opening.messages.push_back({"user", "a"});
+    return opening;
+  }
+
+  /// `start`, then the messages from `first` through `last`.
+  Exchange exchange_after(Conversation start, std::size_t first, std::size_t last) const {
+    between_();
+    const auto messages = conversation_.messages.begin();
+    start.messages.insert(start.messages.end(), messages + first, messages + last + 1);
+    return exchange_of(prompter_, std::move(start));
+  }
+
+  Exchange exact(std::size_t turn) const {
+    return exchange_after({{}, conversation_.tools, conversation_.variables}, 0, turns_[turn]);
+  }
+
+  /// Adds a turn to a sequence that ends with the trained turn before it, if their excerpt shows that it goes on from
+  /// there.
+  bool extend_by_excerpt(Masked& sequence, std::size_t turn) const {
+    const std::size_t previous = turns_[turn - 1];
+    try {
+      const Tokens before = exchange_after(opening_, previous, previous).joined();
+      const Exchange after = exchange_after(opening_, previous, turns_[turn]);
+      if (!starts_with(after.prompt, before)) return false;
+      extend(sequence, after, before.size());
+      return true;
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kInvalid) throw;
+      return false;  // The template may take the whole conversation, though it refuses this piece.
+    }
+  }
+
+  /// Returns the first turn that it did not add.
+  std::size_t extend_by_excerpts(Masked& sequence, std::size_t first) {
+    Masked longer = sequence;
+    std::size_t end = first;
+    while (end < turns_.size() && extend_by_excerpt(longer, end)) ++end;
+    if (end == first) return first;
+    if (exact(end - 1).joined() != longer.tokens) {
+      uses_excerpts_ = false;  // The template writes a turn by its place, as when it numbers them.
+      return first;
+    }
+    sequence = std::move(longer);
+    return end;
+  }
+
+  const Prompter& prompter_;
+  const Conversation& conversation_;
+  const std::function<void()>& between_;
+  std::vector<std::size_t> turns_;  ///< The trained messages' indices.
+  bool uses_excerpts_ = false;
+  Conversation opening_;
+};
+
 }  // namespace
 
-std::vector<Masked> mask_replies(const Prompter& prompter, const Conversation& conversation) {
-  const text::Tokenizer& tokenizer = prompter.tokenizer();
-  std::vector<Masked> sequences;
-  Conversation so_far{{}, conversation.tools, conversation.variables};
-  for (const Message& message : conversation.messages) {
-    if (message.role != "assistant" || !message.trained) {
-      so_far.messages.push_back(message);
-      continue;
-    }
-    const std::string prompt = prompter.render(so_far, true);
-    so_far.messages.push_back(message);
-    const std::string reply = reply_text(prompter, prompt, so_far);
-    const Tokens prompt_tokens = tokenizer.encode(prompt);
-    if (sequences.empty() || !starts_with(prompt_tokens, sequences.back().tokens)) sequences.emplace_back();
-    Masked& sequence = sequences.back();
-    sequence.tokens = prompt_tokens;
-    sequence.trained.resize(sequence.tokens.size(), 0);
-    std::ranges::copy(reply_tokens(tokenizer, prompt, prompt_tokens, reply), std::back_inserter(sequence.tokens));
-    sequence.trained.resize(sequence.tokens.size(), 1);
-  }
-  return sequences;
+void mask_replies(const Prompter& prompter, const Conversation& conversation, const MaskSink& sink,
+                  const std::function<void()>& between) {
+  Masker(prompter, conversation, between).run(sink);
 }
 
 }  // namespace giveway::chat

@@ -1,12 +1,21 @@
 #include "cli/adapters.h"
 
 #include "base/scratch_folder.h"
+#include "cli/cleanup.h"
 #include "cli/listing.h"
-#include "cli/output.h"
+#include "client/output.h"
 #include "client/reply.h"
 
 namespace giveway::cli {
 namespace {
+
+using client::decimal;
+using client::local_time;
+using client::print_json;
+using client::print_line;
+using client::print_note;
+using client::print_outcome;
+using client::shown;
 
 constexpr const char* kAdaptersPath = "/v1/adapters";
 constexpr const char* kPeftWeights = "adapter_model.safetensors";
@@ -89,8 +98,11 @@ void push_adapter(const client::Server& server, const AdaptersOptions& options) 
     fail("{} of the {} servers did not take the adapter. Push it to those again.", failures, options.replicas.size());
 }
 
-void delete_adapter(const client::Server& server, const AdaptersOptions& options) {
-  print_outcome(server.remove(adapter_path(options.name)), options.json, "Deleted " + options.name);
+void delete_adapters(const client::Server& server, const AdaptersOptions& options) {
+  const auto path_of = [&](const std::string& name) {
+    return adapter_path(name) + (options.with_checkpoints ? "?checkpoints=true" : "");
+  };
+  delete_each(server, options.names, path_of, options.json);
 }
 
 void export_adapter(const client::Server& server, const AdaptersOptions& options) {

@@ -3,15 +3,21 @@
 #include <iostream>
 
 #include "base/strings.h"
-#include "cli/interrupt.h"
 #include "cli/line_editor.h"
-#include "cli/output.h"
-#include "cli/request.h"
+#include "client/interrupt.h"
+#include "client/output.h"
 #include "client/reply.h"
+#include "client/request.h"
 #include "client/terminal.h"
 
 namespace giveway::cli {
 namespace {
+
+using client::Interrupt;
+using client::message;
+using client::print_line;
+using client::print_note;
+using client::set_if_given;
 
 class Chat {
  public:

@@ -4,10 +4,12 @@
 
 #include "base/error.h"
 #include "cli/flags/command.h"
-#include "cli/output.h"
+#include "client/output.h"
 
 namespace giveway::cli {
 namespace {
+
+using client::print_note;
 
 constexpr const char* kExamples = R"(Examples:
   giveway serve HuggingFaceTB/SmolLM2-135M-Instruct

@@ -1,16 +1,23 @@
 #include "cli/conversations.h"
 
 #include "base/error.h"
+#include "cli/cleanup.h"
 #include "cli/listing.h"
-#include "cli/output.h"
-#include "cli/upload.h"
+#include "client/output.h"
 #include "client/reply.h"
+#include "client/upload.h"
 
 namespace giveway::cli {
 namespace {
 
 using client::field;
+using client::local_time;
+using client::print_json;
+using client::print_line;
+using client::print_outcome;
+using client::shown;
 using client::text_at;
+using client::Upload;
 
 constexpr const char* kConversationsPath = "/v1/chat/conversations";
 constexpr const char* kTurnsPath = "/v1/chat/completions";
@@ -79,8 +86,8 @@ void show_conversation(const client::Server& server, const ConversationsOptions&
   }
 }
 
-void delete_conversation(const client::Server& server, const ConversationsOptions& options) {
-  print_outcome(server.remove(path_of(options.id)), options.json, "Deleted " + options.id);
+void delete_conversations(const client::Server& server, const ConversationsOptions& options) {
+  delete_each(server, options.ids, path_of, options.json);
 }
 
 void export_conversations(const client::Server& server, const ConversationsOptions& options) {

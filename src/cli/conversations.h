@@ -5,7 +5,8 @@
 namespace giveway::cli {
 
 struct ConversationsOptions {
-  std::string id;  ///< Of a conversation, or of one of its turns.
+  std::string id;                ///< Of a conversation, or of one of its turns.
+  std::vector<std::string> ids;  ///< The same, to delete.
   int limit = 20;
   std::string method = "supervised";
   std::vector<std::string> metadata;  ///< Each is KEY=VALUE.
@@ -16,7 +17,7 @@ struct ConversationsOptions {
 
 void list_conversations(const client::Server& server, const ConversationsOptions& options);
 void show_conversation(const client::Server& server, const ConversationsOptions& options);
-void delete_conversation(const client::Server& server, const ConversationsOptions& options);
+void delete_conversations(const client::Server& server, const ConversationsOptions& options);
 /// Writes the judged turns as a training file.
 void export_conversations(const client::Server& server, const ConversationsOptions& options);
 

@@ -2,11 +2,19 @@
 
 #include <fmt/format.h>
 
-#include "cli/output.h"
-#include "cli/upload.h"
+#include "client/output.h"
 #include "client/reply.h"
+#include "client/upload.h"
 
 namespace giveway::cli {
+
+using client::decimal;
+using client::print_json;
+using client::print_note;
+using client::print_table;
+using client::shown;
+using client::Table;
+using client::Upload;
 
 void eval(const client::Server& server, const EvalOptions& options) {
   const Upload file(server, options.file);

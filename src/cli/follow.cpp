@@ -4,16 +4,23 @@
 #include <thread>
 
 #include "base/strings.h"
-#include "cli/interrupt.h"
 #include "cli/jobs.h"
-#include "cli/output.h"
+#include "client/interrupt.h"
+#include "client/output.h"
 #include "client/reply.h"
 #include "client/terminal.h"
 
 namespace giveway::cli {
 namespace {
 
+using client::has_ended;
+using client::Interrupt;
+using client::job_path;
 using client::number_at;
+using client::print_json;
+using client::print_line;
+using client::print_note;
+using client::shown;
 using client::text_at;
 
 constexpr std::chrono::milliseconds kPollInterval{250};

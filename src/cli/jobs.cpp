@@ -1,14 +1,24 @@
 #include "cli/jobs.h"
 
+#include "cli/cleanup.h"
 #include "cli/listing.h"
-#include "cli/output.h"
+#include "client/output.h"
 #include "client/reply.h"
 
 namespace giveway::cli {
 namespace {
 
+using client::decimal;
+using client::duration;
 using client::field;
+using client::job_path;
+using client::kJobsPath;
+using client::local_time;
 using client::number_at;
+using client::print_json;
+using client::print_table;
+using client::shown;
+using client::Table;
 
 void print_job(const Json& job, const JobsOptions& options) {
   if (options.json) {
@@ -46,20 +56,13 @@ std::vector<std::string> event_row(const Json& event) {
 }
 
 std::vector<std::string> checkpoint_row(const Json& checkpoint) {
-  return {shown(checkpoint, "step_number"), shown(checkpoint, "metrics.train_loss"),
-          shown(checkpoint, "metrics.full_valid_loss"), shown(checkpoint, "fine_tuned_model_checkpoint")};
+  return {
+      shown(checkpoint, "step_number"), shown(checkpoint, "metrics.train_loss"),
+      shown(checkpoint, "metrics.full_valid_loss"),
+      shown(checkpoint, "fine_tuned_model_checkpoint") + (field(checkpoint, "deleted") == true ? " (deleted)" : "")};
 }
 
 }  // namespace
-
-std::string job_path(const std::string& id, std::string_view action) {
-  return fmt::format("{}/{}{}", kJobsPath, client::url_escape(id), action);
-}
-
-bool has_ended(const Json& job) {
-  const std::string status = client::text_at(job, "status");
-  return status == "succeeded" || status == "failed" || status == "cancelled";
-}
 
 std::string describe_progress(const Json& figures) {
   std::string text = fmt::format("step {}/{}", shown(figures, "step"), shown(figures, "steps"));
@@ -99,6 +102,10 @@ void pace_job(const client::Server& server, const JobsOptions& options) {
   const Json pacing = pacing_fields(options.pacing);
   if (pacing.empty()) refuse("Give the new pacing, as in --max-slowdown 10% or --share 25%.");
   print_job(server.post(job_path(options.id), pacing), options);
+}
+
+void delete_jobs(const client::Server& server, const JobsOptions& options) {
+  delete_each(server, options.ids, [](const std::string& id) { return job_path(id); }, options.json);
 }
 
 void list_events(const client::Server& server, const JobsOptions& options) {

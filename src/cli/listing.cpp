@@ -2,9 +2,15 @@
 
 #include <algorithm>
 
-#include "cli/output.h"
+#include "client/output.h"
 
 namespace giveway::cli {
+
+using client::print_json;
+using client::print_line;
+using client::print_note;
+using client::print_table;
+using client::Table;
 
 void print_listing(const client::Server& server, const Listing& listing, bool json) {
   Json items = Json::array();

@@ -1,11 +1,13 @@
 #include "cli/pacing.h"
 
 #include "base/error.h"
-#include "cli/output.h"
-#include "cli/percent.h"
+#include "base/percent.h"
+#include "client/output.h"
 #include "client/reply.h"
 
 namespace giveway::cli {
+
+using client::percentage;
 
 Json pacing_fields(const PacingOptions& options) {
   if (options.max_slowdown && options.share) refuse("--max-slowdown and --share are two ways to pace a job. Give one.");

@@ -2,14 +2,19 @@
 
 #include <fmt/format.h>
 
-#include "cli/output.h"
+#include "client/output.h"
 #include "client/reply.h"
 #include "client/terminal.h"
 
 namespace giveway::cli {
 namespace {
 
+using client::duration;
 using client::field;
+using client::print_note;
+using client::print_table;
+using client::shown;
+using client::Table;
 
 void print_figures(const Json& report) {
   const auto at = [&](std::string_view path) { return shown(report, path); };
@@ -33,6 +38,8 @@ void print_figures(const Json& report) {
   }
   table.push_back({"Steps", fmt::format("{} in {} epochs", at("steps"), at("epochs"))});
   table.push_back({"Memory", at("memory_mib") + " MiB"});
+  table.push_back({"Disk", fmt::format("{} MiB for the adapter and its checkpoints; up to {} MiB while it runs",
+                                       at("disk_mib"), at("disk_peak_mib"))});
   if (const auto expected = client::number_at(report, "expected_s")) {
     table.push_back({"Time", fmt::format("about {} on an idle server", duration(expected))});
   }

@@ -1,14 +1,21 @@
 #include "cli/status.h"
 
 #include "cli/jobs.h"
-#include "cli/output.h"
+#include "client/output.h"
 #include "client/reply.h"
 
 namespace giveway::cli {
 namespace {
 
+using client::decimal;
+using client::duration;
 using client::field;
 using client::number_at;
+using client::print_json;
+using client::print_line;
+using client::print_table;
+using client::shown;
+using client::Table;
 
 std::string seconds_at(const Json& reply, std::string_view path_to_ms) {
   return decimal(number_at(reply, path_to_ms).value_or(0) / 1000, 1, " s");
@@ -16,6 +23,7 @@ std::string seconds_at(const Json& reply, std::string_view path_to_ms) {
 
 void print_summary(const Json& status) {
   const auto at = [&](std::string_view path) { return shown(status, path); };
+  const auto size = [&](std::string_view path) { return client::byte_size(number_at(status, path)); };
   Table table = {
       {"Model", fmt::format("{}, with a context of {} tokens", at("model"), at("ctx_size"))},
       {"Server", fmt::format("version {}, {} kernels on {} threads, up {}", at("version"), at("kernels"), at("threads"),
@@ -31,6 +39,9 @@ void print_summary(const Json& status) {
                              at("slices.slice_ms"), at("slices.overruns"), at("slices.longest_ms"))},
       {"Time", fmt::format("{} reading, {} decoding, {} training", seconds_at(status, "time_ms.read"),
                            seconds_at(status, "time_ms.decode"), seconds_at(status, "time_ms.train"))},
+      {"Disk", fmt::format("{}: {} of adapters, {} of checkpoints, {} of files, {} to resume jobs, {} of database",
+                           size("disk.total_bytes"), size("disk.adapters_bytes"), size("disk.checkpoints_bytes"),
+                           size("disk.files_bytes"), size("disk.resume_bytes"), size("disk.database_bytes"))},
   };
   if (const Json& job = field(status, "job"); !job.is_null()) {
     table.push_back({"Job", fmt::format("{} is {}: {}", at("job.id"), at("job.status"), describe_progress(job))});
@@ -43,6 +54,7 @@ void print_summary(const Json& status) {
   if (!field(status, "learn").is_null()) {
     table.push_back({"Learning", fmt::format("{} has {} new corrections, and trains after {}", at("learn.name"),
                                              at("learn.new_corrections"), at("learn.after"))});
+    if (!field(status, "learn.problem").is_null()) table.push_back({"Problem", at("learn.problem")});
   }
   print_table(table);
 }

@@ -2,14 +2,21 @@
 
 #include "cli/follow.h"
 #include "cli/jobs.h"
-#include "cli/output.h"
 #include "cli/report.h"
-#include "cli/request.h"
-#include "cli/upload.h"
+#include "client/output.h"
 #include "client/reply.h"
+#include "client/request.h"
+#include "client/upload.h"
 
 namespace giveway::cli {
 namespace {
+
+using client::kJobsPath;
+using client::print_json;
+using client::print_note;
+using client::print_outcome;
+using client::set_if_given;
+using client::Upload;
 
 void add_method(Json& request, const TrainOptions& options) {
   if (options.beta && options.method == "supervised") refuse("--beta belongs to --method dpo. Leave one of them out.");
@@ -64,7 +71,11 @@ void train(const client::Server& server, const TrainOptions& options) {
   if (options.check_file) request["check_file"] = check.emplace(server, *options.check_file).id();
   const Json reply = server.post(kJobsPath, request);
   if (options.dry_run) {
-    options.json ? print_json(reply) : print_report(reply);
+    if (options.json) {
+      print_json(reply);
+    } else {
+      print_report(reply);
+    }
     return;
   }
   training.keep();

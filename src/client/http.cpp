@@ -1,6 +1,8 @@
 #include "client/http.h"
 
 #include <curl/curl.h>
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 
 #include <cctype>
 #include <cstdlib>
@@ -170,14 +172,8 @@ std::optional<std::string> Response::header(const std::string& name) const {
 Response send(const Request& request, const BodySink& sink) { return Exchange(request, sink).run(); }
 
 std::string url_escape(std::string_view text) {
-  constexpr std::string_view kPlain = "-._~:";
-  std::string escaped;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    const bool plain = std::isalnum(byte) != 0 || kPlain.find(c) != std::string_view::npos;
-    escaped += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
-  }
-  return escaped;
+  constexpr auto kPlain = boost::urls::unreserved_chars + ':';
+  return boost::urls::encode(text, kPlain);
 }
 
 }  // namespace giveway::client

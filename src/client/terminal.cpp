@@ -15,6 +15,21 @@ namespace {
 constexpr int kBarCells = 20;
 constexpr const char* kEraseLine = "\r\x1b[K";
 
+/// The bytes of the control character that `text` starts with, in UTF-8, or 0.
+std::size_t control_length(std::string_view text) {
+  const auto byte_within = [text](std::size_t at, unsigned char least, unsigned char most) {
+    return at < text.size() && static_cast<unsigned char>(text[at]) >= least &&
+           static_cast<unsigned char>(text[at]) <= most;
+  };
+  if (text.front() == '\n' || text.front() == '\t') return 0;
+  if (byte_within(0, 0x00, 0x1F) || text.front() == '\x7F') return 1;
+  if (text.starts_with("\xC2") && byte_within(1, 0x80, 0x9F)) return 2;  // U+0080 to U+009F
+  // Bidirectional embeddings, overrides and isolates reorder the text around them.
+  if (text.starts_with("\xE2\x80") && byte_within(2, 0xAA, 0xAE)) return 3;  // U+202A to U+202E
+  if (text.starts_with("\xE2\x81") && byte_within(2, 0xA6, 0xA9)) return 3;  // U+2066 to U+2069
+  return 0;
+}
+
 std::size_t terminal_columns() {
   winsize size{};
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
@@ -28,16 +43,12 @@ bool is_terminal(std::FILE* stream) {
 }
 
 std::string printable(std::string_view given) {
-  const std::string kept = replace_all(given, "\r", "");  // First, since that may join the two bytes of a control.
-  const std::string_view text = kept;
+  const std::string kept = replace_all(given, "\r", "");  // First, since that may join the bytes of a control.
   std::string safe;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const bool c0 = (byte < 0x20 && byte != '\n' && byte != '\t') || byte == 0x7F;
-    // U+0080 to U+009F, in UTF-8.
-    const bool c1 = byte == 0xC2 && i + 1 < text.size() && (static_cast<unsigned char>(text[i + 1]) & 0xE0) == 0x80;
-    safe += c0 || c1 ? std::string_view("\uFFFD") : text.substr(i, 1);
-    if (c1) ++i;
+  for (std::string_view rest = kept; !rest.empty();) {
+    const std::size_t control = control_length(rest);
+    safe += control > 0 ? std::string_view("\uFFFD") : rest.substr(0, 1);
+    rest.remove_prefix(std::max<std::size_t>(control, 1));
   }
   return safe;
 }

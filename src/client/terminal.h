@@ -9,7 +9,8 @@ namespace giveway::client {
 /// Whether a person is at this stream, and it understands escape sequences.
 bool is_terminal(std::FILE* stream);
 
-/// Makes others' text safe to print: each control character but newline and tab becomes U+FFFD, and CR is dropped.
+/// Makes others' text safe to print: each control character but newline and tab becomes U+FFFD, as do bidirectional
+/// overrides. CR is dropped.
 std::string printable(std::string_view text);
 /// The same, with spaces for newlines and tabs.
 std::string printable_line(std::string_view text);

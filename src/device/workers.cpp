@@ -91,7 +91,7 @@ Devices connect_workers(const std::vector<std::string>& addresses) {
   return devices;
 }
 
-void lend(const Devices& devices, const std::string& host, int port, int threads) {
+void serve_devices(const Devices& devices, const std::string& host, int port, int threads) {
   [[maybe_unused]] const FlushDenormals flush;
   std::vector<ggml_backend_dev_t> handles;
   for (const Device* device : devices) handles.push_back(device->handle);

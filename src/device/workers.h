@@ -13,7 +13,7 @@ namespace giveway::device {
 Devices connect_workers(const std::vector<std::string>& addresses);
 
 /// Lends the devices to one server after another. It returns only by an error.
-void lend(const Devices& devices, const std::string& host, int port, int threads);
+void serve_devices(const Devices& devices, const std::string& host, int port, int threads);
 
 /// ggml cannot go on after it loses a worker, and every thread that waits for that worker waits for ever. While this
 /// lasts, `farewell` is called first, with a message that names the worker. Then the process exits.

@@ -1,78 +1,79 @@
 #pragma once
 
 #include <list>
-#include <map>
 
+#include "catalog/base.h"
+#include "engine/active_turn.h"
 #include "engine/options.h"
 #include "engine/slicer.h"
 #include "engine/status.h"
-#include "engine/turn.h"
-#include "infer/decode.h"
 #include "sched/admission.h"
 
 namespace giveway::engine {
 
-/// The turns in progress and their pages. It carries out what admission and the scheduler decide.
+/// One base's turns in progress, and their pages. It carries out what admission and the scheduler decide.
 ///
-/// read() and decode() run without the engine's lock. They change nothing that status() looks at; settle() does.
+/// Only the engine's thread uses it. What may wait for a device is marked so, and must run without the engine's lock.
 class Serving {
  public:
-  Serving(const model::Model& model, const Options& options, sched::Scheduler& scheduler, Slicer& slicer);
+  using Turns = std::list<ActiveTurn>;
 
-  void add(std::list<Turn>& arrivals);
+  Serving(catalog::Base& base, Millis slice, Slicer& slicer);
+
+  /// Moves the first of `arrivals` here.
+  void add_first(Turns& arrivals);
   void stop(sched::TurnId id);
-  void stop_all();
-  std::size_t size() const { return turns_.size(); }
+  void fail_all(const std::string& error);
+  bool empty() const { return turns_.empty(); }
 
-  /// Between slices: takes in the last one's results, ends turns, finds pages, admits, and updates what is left to
-  /// read.
-  void settle(Instant now);
+  /// Takes in the last slice's results, and moves the turns that are over to `finished`. It may wait for a device.
+  void collect(Turns& finished);
+  /// Finds pages, admits, and updates what is left to read. It may wait for a device.
+  void prepare();
+  /// After an exception that left the books half written: moves every turn to `finished`, and empties the pool.
+  void reset(Turns& finished);
+  /// Adds a finished turn to the totals.
+  void count(const ActiveTurn& turn, const TurnEnd& end);
 
   /// What the next decode step takes undisturbed, if that is known.
   std::optional<Millis> predicted_step() const;
-
-  /// Puts the turn in a batch if it has none. Call it with the lock.
-  void begin_read(Turn& turn);
-  void read(Turn& turn, sched::Outcome& outcome);
+  // One slice. Both may wait for a device. An exception in one is the failure of the turns in `outcome.served`.
+  void read(ActiveTurn& turn, sched::Outcome& outcome);
   void decode(device::Lane& lane, bool undisturbed, sched::Outcome& outcome);
 
   void fill(Status& status) const;
+  /// Aborts if the pool's pages do not add up.
+  void audit() const { pool_.table().audit(); }
 
  private:
-  /// The operations of reading through all layers, by model::rate_key().
-  struct ReadWork {
-    std::map<int, double> per_token;
-    std::map<int, double> per_key;
-
-    explicit ReadWork(const model::Model& model);
-    sched::ReadCost cost_at(const sched::StageRates& rates) const;
+  struct StreamsLoad {
+    Millis attention{};  ///< The time that their attention takes in a step.
+    int streams = 0;
   };
 
-  /// The time that the streams' attention takes, and how many they are.
-  std::pair<Millis, int> streams_load() const;
+  StreamsLoad streams_load() const;
   int batch_rows() const;
-  void take_results();
-  void take_result(Turn& turn);
-  void end_finished(Instant now);
+  /// Puts the turn in a batch, with other short turns if it is short.
+  void begin_read(ActiveTurn& turn);
+  void take_result(ActiveTurn& turn);
   void find_pages();
   void admit();
-  void update_remaining(Turn& turn);
-  void give_up_pages(Turn& turn);
-  std::vector<Turn*> sharing(const std::shared_ptr<infer::Read>& read);
+  void update_remaining(ActiveTurn& turn);
+  void give_up_pages(ActiveTurn& turn);
+  std::vector<ActiveTurn*> sharing(const std::shared_ptr<infer::Read>& read);
 
   const model::Model& model_;
+  infer::KvPool& pool_;
+  infer::Decoder& decoder_;
+  catalog::Costs& costs_;
   Millis slice_;
-  sched::Scheduler& scheduler_;
   Slicer& slicer_;
-  infer::KvPool pool_;
-  infer::Decoder decoder_;
   sched::Admission admission_;
-  ReadWork read_work_;
   sched::ReadCost read_cost_;
-  sched::DecodeCosts decode_costs_;
-  std::list<Turn> turns_;
-  std::vector<Turn*> decoded_;
-  bool pool_changed_ = false;  ///< Or a turn came: what waiting turns need must be looked up again.
+  Turns turns_;
+  std::vector<sched::Turn*> admission_view_;  ///< Of `turns_`.
+  std::vector<ActiveTurn*> decoded_;          ///< In the last slice.
+  bool pool_changed_ = false;                 ///< Or a turn came: what waiting turns need must be looked up again.
   Totals totals_;
 };
 

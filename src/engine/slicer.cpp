@@ -1,17 +1,25 @@
 #include "engine/slicer.h"
 
 namespace giveway::engine {
+namespace {
 
-int Slicer::units_within(const model::Stage& stage, int first, Millis time) const {
+/// How many of the stage's units, from `first` on, are predicted to fit in `time`.
+int units_within(const model::Stage& stage, int first, Millis time, const sched::StageRates& rates) {
   int fits = 0;
   for (int too_many = stage.units - first + 1; too_many - fits > 1;) {
     const int count = (fits + too_many) / 2;
-    (rates_.predict(stage.key(), stage.overhead + stage.work(first, count)) <= time ? fits : too_many) = count;
+    if (rates.predict(stage.key(), stage.overhead + stage.work(first, count)) <= time) {
+      fits = count;
+    } else {
+      too_many = count;
+    }
   }
   return fits;
 }
 
-void Slicer::run(model::Stages& stages, Millis budget, Cut cut,
+}  // namespace
+
+void Slicer::run(model::Stages& stages, sched::StageRates& rates, Millis budget, Cut cut,
                  const std::function<void(const model::Stage&, int, int)>& after) {
   const Instant deadline = now() + budget;
   for (bool begun = false; !stages.done(); begun = true) {
@@ -19,7 +27,7 @@ void Slicer::run(model::Stages& stages, Millis budget, Cut cut,
     const model::Stage& stage = stages.current();
     const int first = stages.cursor();
     const int left = stage.units - first;
-    int count = units_within(stage, first, deadline - start);
+    int count = units_within(stage, first, deadline - start, rates);
     if (count < left) {
       if (begun && (count < stage.grain || (cut == Cut::kEven && deadline - start < budget * 0.6))) return;
       count = std::max(count, budget > Millis{} ? std::min(stage.grain, left) : 1);
@@ -27,7 +35,7 @@ void Slicer::run(model::Stages& stages, Millis budget, Cut cut,
     }
     stages.advance(lane_, count);
     after(stage, first, count);
-    rates_.learn(stage.key(), stage.overhead + stage.work(first, count), now() - start);
+    rates.learn(stage.key(), stage.overhead + stage.work(first, count), now() - start);
   }
 }
 

@@ -5,7 +5,7 @@
 
 namespace giveway::engine {
 
-/// Cuts stages into slices of time on one lane, and learns that lane's rates as it does.
+/// Cuts stages into slices of time on one lane, and learns their rates as it does.
 class Slicer {
  public:
   enum class Cut : std::uint8_t {
@@ -15,18 +15,15 @@ class Slicer {
 
   explicit Slicer(int threads) : lane_(threads) {}
 
-  /// Runs pieces for about `budget`, and at least one. `after` is told of each.
-  void run(model::Stages& stages, Millis budget, Cut cut,
+  /// Runs pieces for about `budget`, and at least one. `after` is told of each. `rates` are of the
+  /// stages' base on this lane.
+  void run(model::Stages& stages, sched::StageRates& rates, Millis budget, Cut cut,
            const std::function<void(const model::Stage&, int first, int count)>& after);
 
   device::Lane& lane() { return lane_; }
-  const sched::StageRates& rates() const { return rates_; }
 
  private:
-  int units_within(const model::Stage& stage, int first, Millis time) const;
-
   device::Lane lane_;
-  sched::StageRates rates_;
 };
 
 }  // namespace giveway::engine

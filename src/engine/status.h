@@ -44,18 +44,19 @@ struct TurnStatus {
   int generated_tokens;
 };
 
+/// One base's, as of the last boundary between slices.
 struct Status {
   std::vector<TurnStatus> turns;
   infer::PageTable::Counts pages;
-  sched::SliceFigures slices;
   Totals totals;
+  sched::SliceFigures slices;  ///< Of the whole engine.
 };
 
+/// Of a job's task.
 struct TrainingStatus {
   sched::Pacing pacing;
   sched::TrainingFigures figures;
-  double tokens = 0;     ///< Since the job began here. It moves with every slice.
-  Millis device_time{};  ///< That those tokens would have taken alone.
+  double tokens = 0;  ///< Since the task began. It moves with every slice.
   bool waiting_for_serving = false;
 };
 

@@ -131,7 +131,8 @@ AdapterFile read_gguf_adapter(const Path& path, int head_dim) {
   file.index_into(tensors);
   AdapterFile adapter{.architecture = file.string("general.architecture").value_or(""),
                       .base_name = file.string("general.base_model.0.name").value_or(""),
-                      .base_fingerprint = file.string("giveway.base_fingerprint").value_or("")};
+                      .base_fingerprint = file.string("giveway.base_fingerprint").value_or(""),
+                      .base_sketch = file.string("giveway.base_sketch").value_or("")};
   read_pairs(tensors, kGguf, adapter);
   for (LoraPair& pair : adapter.pairs) pair.b = reordered_b(pair, adapter.rank, head_dim, Order::kFromGguf);
   const double alpha = file.number("adapter.lora.alpha").value_or(0);
@@ -149,6 +150,7 @@ void write_gguf_adapter(const AdapterFile& adapter, int head_dim, const Sink& si
   gguf_set_val_f32(header.get(), "adapter.lora.alpha", adapter.alpha);
   gguf_set_val_u32(header.get(), "giveway.format", kAdapterFormat);
   gguf_set_val_str(header.get(), "giveway.base_fingerprint", adapter.base_fingerprint.c_str());
+  gguf_set_val_str(header.get(), "giveway.base_sketch", adapter.base_sketch.c_str());
 
   const ggml_context_ptr shapes(
       ggml_init({.mem_size = 2 * adapter.pairs.size() * ggml_tensor_overhead(), .no_alloc = true}));
@@ -182,7 +184,8 @@ AdapterFile read_peft_adapter(std::string_view config_json, const Path& weights)
   TensorIndex tensors;
   Metadata metadata = index_safetensors(weights, tensors);
   AdapterFile adapter{.base_name = config.string("base_model_name_or_path").value_or(""),
-                      .base_fingerprint = metadata["giveway.base_fingerprint"]};
+                      .base_fingerprint = metadata["giveway.base_fingerprint"],
+                      .base_sketch = metadata["giveway.base_sketch"]};
   read_pairs(from_layers_on(tensors), kPeft, adapter);
   if (config.integer("r", 1).value_or(adapter.rank) != adapter.rank) {
     config.reject("r", fmt::format("does not match the weights, whose rank is {}", adapter.rank));
@@ -214,7 +217,11 @@ void write_peft_weights(const AdapterFile& adapter, const Sink& sink) {
     tensors.push_back({stem + std::string(kPeft.a), adapter.rank, pair.a});
     tensors.push_back({stem + std::string(kPeft.b), std::ssize(pair.b) / adapter.rank, pair.b});
   }
-  write_safetensors(tensors, {{"format", "pt"}, {"giveway.base_fingerprint", adapter.base_fingerprint}}, sink);
+  write_safetensors(tensors,
+                    {{"format", "pt"},
+                     {"giveway.base_fingerprint", adapter.base_fingerprint},
+                     {"giveway.base_sketch", adapter.base_sketch}},
+                    sink);
 }
 
 AdapterFile read_adapter(const Path& path, int head_dim) {

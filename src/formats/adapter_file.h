@@ -27,6 +27,7 @@ struct AdapterFile {
   std::string architecture;     ///< GGUF's name, or empty if the file does not say.
   std::string base_name;
   std::string base_fingerprint;      ///< Only in our own files.
+  std::string base_sketch;           ///< Likewise: a WeightSketch as text. Early files lack it.
   std::string peft_root = "model.";  ///< What holds the layers, in the model that PEFT would load.
 };
 

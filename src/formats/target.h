@@ -4,7 +4,10 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace giveway::formats {
 
@@ -34,6 +37,21 @@ constexpr std::optional<Target> target_named(std::string_view name) {
     if (name == kTargetNames[target].gguf || name == kTargetNames[target].peft) return target;
   }
   return std::nullopt;
+}
+
+inline std::vector<std::string_view> peft_names(std::span<const Target> targets) {
+  std::vector<std::string_view> names;
+  for (const Target target : targets) names.push_back(kTargetNames[target].peft);
+  return names;
+}
+
+/// The way back, for names that we stored.
+inline std::vector<Target> targets_named(const std::vector<std::string>& names) {
+  std::vector<Target> targets;
+  for (const std::string& name : names) {
+    if (const std::optional<Target> target = target_named(name)) targets.push_back(*target);
+  }
+  return targets;
 }
 
 }  // namespace giveway::formats

@@ -7,28 +7,35 @@
 
 namespace giveway::http {
 
-/// An amount of which all connections hold parts, such as bytes of memory. Any thread may use it.
+/// An amount that all connections share, such as bytes of memory. Any thread may use it.
 class Allowance {
  public:
-  /// A part, which is given back when it ends. It may outlive the allowance.
-  class Part {
+  /// Some of the amount, which is given back when the lease ends. It may outlive the allowance.
+  class Lease {
    public:
-    explicit Part(const Allowance& whole) : taken_(whole.taken_), most_(whole.most_) {}
-    Part(Part&& other) noexcept : Part(other, std::exchange(other.own_, 0)) {}
-    Part& operator=(Part&&) = delete;
-    ~Part() { clear(); }
+    explicit Lease(const Allowance& whole) : taken_(whole.taken_), most_(whole.most_) {}
+    Lease(Lease&& other) noexcept : Lease(other, std::exchange(other.own_, 0)) {}
+    Lease& operator=(Lease&&) = delete;
+    ~Lease() { clear(); }
 
     /// Returns false, and takes nothing, if there is not that much left.
     bool take(std::int64_t amount) {
-      const bool fits = (*taken_ += amount) <= most_;
-      fits ? own_ += amount : * taken_ -= amount;
-      return fits;
+      if ((*taken_ += amount) > most_) {
+        *taken_ -= amount;
+        return false;
+      }
+      own_ += amount;
+      return true;
     }
-    void clear() { *taken_ -= std::exchange(own_, 0); }
+    void give_back(std::int64_t amount) {
+      own_ -= amount;
+      *taken_ -= amount;
+    }
+    void clear() { give_back(own_); }
     std::int64_t size() const { return own_; }
 
    private:
-    Part(const Part& like, std::int64_t own) : taken_(like.taken_), most_(like.most_), own_(own) {}
+    Lease(const Lease& like, std::int64_t own) : taken_(like.taken_), most_(like.most_), own_(own) {}
 
     std::shared_ptr<std::atomic<std::int64_t>> taken_;
     std::int64_t most_;

@@ -2,12 +2,17 @@
 
 #include <sys/resource.h>
 
+#include <netinet/tcp.h>
+#include <spdlog/spdlog.h>
 #include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/buffer_body.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
+
+#include <deque>
+#include <mutex>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -32,15 +37,20 @@ constexpr std::chrono::seconds kLinger{5};
 /// Only the network's thread touches it.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, const Surroundings& surroundings)
-      : shared_(surroundings), socket_(std::move(socket)), timer_(surroundings.network) {
+  Connection(tcp::socket socket, const SharedState& shared_state)
+      : shared_(shared_state), socket_(std::move(socket)), timer_(shared_state.network) {
     error_code ignored;
     std::ignore = socket_.set_option(tcp::no_delay(true), ignored);
+#ifdef TCP_NOTSENT_LOWAT
+    // The kernel would take megabytes at once, and a slow reader would then seem to make no progress.
+    const int unsent = kBufferBytes;
+    ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent, sizeof unsent);
+#endif
     buffer_.reserve(kBufferBytes);
     place_.take(1);
   }
 
-  asio::io_context& network() const { return shared_.network; }
+  const SharedState& shared() const { return shared_; }
 
   void read_request() {
     request_ = {};
@@ -49,15 +59,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_ = std::make_unique<Parser>();
     parser_->header_limit(kBufferBytes / 2);
     parser_->body_limit(kLargestForm);
-    close_after(place_.size() > 0 ? shared_.patience : kLinger);
+    close_after(place_.size() > 0 ? shared_.timeout : kLinger);
     beast::http::async_read_header(socket_, buffer_, *parser_, then(&Connection::on_head));
   }
 
+  std::shared_ptr<ReplyBuffer> new_buffer() const {
+    return std::make_shared<ReplyBuffer>(shared_.reply_bytes, shared_.scratch);
+  }
+
   void send(Response response) {
-    file_ = std::move(response.file);
-    file_sent_ = 0;
-    response.headers["Content-Length"] = std::to_string(file_ ? file_->size() : response.body.size());
-    if (head_only_) file_.reset();
+    response.headers["Content-Length"] =
+        std::to_string(response.buffer ? response.buffer->size() : response.body.size());
+    if (!head_only_ && socket_.is_open()) body_out_ = std::move(response.buffer);
     complete(head_of(response) + (head_only_ ? "" : response.body));
   }
 
@@ -72,7 +85,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void write(const std::string& text) {
-    if (queued_.size() > kMostUnsent) return close();
+    if (out_->size() > kMostUnsent) return close();
     spoke_at_ = Clock::now();
     queue(chunked_ ? fmt::format("{:x}\r\n{}\r\n", text.size(), text) : text);
   }
@@ -82,6 +95,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void on_leave(std::function<void()> callback) {
     on_leave_ = std::move(callback);
     if (!socket_.is_open()) close();
+  }
+
+  void close() {
+    error_code ignored;
+    std::ignore = socket_.close(ignored);
+    timer_.cancel();
+    place_.clear();
+    answering_.clear();
+    body_out_.reset();
+    if (on_leave_) std::exchange(on_leave_, nullptr)();
   }
 
  private:
@@ -124,9 +147,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
           429, fmt::format("There are {} connections already. Try again shortly.", shared_.connections.most()));
     answering_.take(1);
     if (to_lower(request_.header("content-type").value_or("")).starts_with("multipart/form-data")) {
-      const Path path = shared_.scratch / random_id("upload-");
-      spool_ = std::make_shared<File>(File::create(path));
-      ::unlink(path.c_str());
+      spool_ = std::make_shared<File>(File::temporary(shared_.scratch, "upload-"));
     } else if (parser_->content_length().value_or(0) > kLargestBody) {
       return on_read_error(beast::http::error::body_limit);
     }
@@ -139,7 +160,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     chunk_.resize(std::min<std::uint64_t>(parser_->content_length().value_or(kBufferBytes), kBufferBytes));
     parser_->get().body().data = chunk_.data();
     parser_->get().body().size = chunk_.size();
-    close_after(shared_.patience);
+    close_after(shared_.timeout);
     beast::http::async_read(socket_, buffer_, *parser_, then(&Connection::on_body));
   }
 
@@ -165,12 +186,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     const bool malformed = error.category() == make_error_code(Problem::bad_method).category() &&
                            error != Problem::end_of_stream && error != Problem::partial_message;
-    malformed ? refuse_request(error == Problem::header_limit ? 431 : 400,
-                               "The request is not valid HTTP: " + error.message() + ".")
-              : close();
+    if (!malformed) return close();
+    refuse_request(error == Problem::header_limit ? 431 : 400,
+                   "The request is not valid HTTP: " + error.message() + ".");
   }
 
   void refuse_request(int status, const std::string& message) {
+    if (answered_) return close();  // A part of another answer may have been sent.
     keep_open_ = false;
     std::string().swap(request_.body);
     body_.clear();
@@ -208,38 +230,41 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void complete(const std::string& last) {
     answered_ = true;
     on_leave_ = nullptr;
-    close_after(shared_.patience);
+    close_after(shared_.timeout);
     queue(last);
   }
 
   void queue(const std::string& text) {
     if (!socket_.is_open()) return;
-    queued_ += text;
+    try {
+      out_->append(text);
+    } catch (const std::exception& error) {
+      spdlog::error("A reply was cut off: {}", error.what());
+      return close();
+    }
     if (!writing_) on_written({}, 0);
   }
 
   void on_written(error_code error, std::size_t) {
     writing_ = false;
     if (error) return close();
-    if (queued_.empty() && file_ && file_sent_ < file_->size()) {
-      queued_.resize(std::min<std::uint64_t>(4 * kBufferBytes, file_->size() - file_sent_));
-      file_->read_at(std::exchange(file_sent_, file_sent_ + queued_.size()), queued_.data(), queued_.size());
-      close_after(shared_.patience);
-    }
-    if (!queued_.empty()) {
+    sending_ = out_->empty() && body_out_ ? body_out_->take() : out_->take();
+    if (!sending_.empty()) {
+      if (answered_) close_after(shared_.timeout);  // The limit is for each chunk, so a steady reader never meets it.
       writing_ = true;
       write_began_ = Clock::now();
-      sending_ = std::exchange(queued_, {});
       asio::async_write(socket_, asio::buffer(sending_), then(&Connection::on_written));
+    } else if (answered_ && watching_) {
+      std::ignore = socket_.cancel(error);
     } else if (answered_) {
-      watching_ ? void(socket_.cancel(error)) : next();
+      next();
     }
   }
 
   void next() {
     answering_.clear();
     answered_ = head_only_ = false;
-    file_.reset();
+    body_out_.reset();
     if (keep_open_) return read_request();
     // Closing with unread input would reset the connection, and the client might never see the answer.
     error_code ignored;
@@ -250,17 +275,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void drain(error_code error, std::size_t) {
-    error ? close() : socket_.async_read_some(buffer_.prepare(kBufferBytes), then(&Connection::drain));
+    if (error) return close();
+    socket_.async_read_some(buffer_.prepare(kBufferBytes), then(&Connection::drain));
   }
 
   void keep_alive() {
-    if (writing_ && Clock::now() > write_began_ + shared_.patience) return close();
+    if (writing_ && Clock::now() > write_began_ + shared_.timeout) return close();
     timer_.expires_at(spoke_at_ + kKeepAlive);
     timer_.async_wait([self = shared_from_this(), stream = requests_](error_code error) {
       if (error || !self->socket_.is_open() || self->answered_ || stream != self->requests_) return;
       if (Clock::now() >= self->spoke_at_ + kKeepAlive) {
         self->spoke_at_ = Clock::now();
-        self->on_quiet_ ? self->on_quiet_() : self->write(": keep-alive\n\n");
+        if (self->on_quiet_) {
+          self->on_quiet_();
+        } else {
+          self->write(": keep-alive\n\n");
+        }
       }
       self->keep_alive();
     });
@@ -273,19 +303,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  void close() {
-    error_code ignored;
-    std::ignore = socket_.close(ignored);
-    timer_.cancel();
-    place_.clear();
-    answering_.clear();
-    if (on_leave_) std::exchange(on_leave_, nullptr)();
-  }
-
-  const Surroundings& shared_;
-  Allowance::Part place_{shared_.connections};  ///< Without one, only /health is answered.
-  Allowance::Part answering_{shared_.requests};
-  Allowance::Part body_{shared_.body_bytes};
+  const SharedState& shared_;
+  Allowance::Lease place_{shared_.connections};  ///< Without one, only /health is answered.
+  Allowance::Lease answering_{shared_.requests};
+  Allowance::Lease body_{shared_.body_bytes};
   tcp::socket socket_;
   asio::steady_timer timer_;
   beast::flat_buffer buffer_{kBufferBytes};
@@ -296,10 +317,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::uint64_t requests_ = 0;
 
   Values headers_;
-  std::string queued_;
+  std::shared_ptr<ReplyBuffer> out_ = new_buffer();
+  std::shared_ptr<ReplyBuffer> body_out_;  ///< A large body, which follows what is in `out_`.
   std::string sending_;
-  std::shared_ptr<const File> file_;
-  std::uint64_t file_sent_ = 0;
   std::function<void()> on_leave_;
   std::function<void()> on_quiet_;
   bool chunked_ = true;
@@ -313,22 +333,59 @@ class Connection : public std::enable_shared_from_this<Connection> {
 };
 
 /// Carries calls from any thread to the connection's.
-class Call : public Exchange {
+class Call : public Exchange, public std::enable_shared_from_this<Call> {
  public:
   Call(std::shared_ptr<Connection> connection, Request request)
       : connection_(std::move(connection)), request_(std::move(request)) {}
 
   Request& request() override { return request_; }
-  void send(Response response) override { relay(&Connection::send, std::move(response)); }
+  void send(Response response) override {
+    if (response.body.size() > ReplyBuffer::kChunkBytes) {
+      response.buffer = new_buffer();
+      response.buffer->append(std::exchange(response.body, {}));
+    }
+    relay(&Connection::send, std::move(response));
+  }
+  std::shared_ptr<ReplyBuffer> new_buffer() const override { return connection_->new_buffer(); }
   void begin_stream(std::function<void()> keep_alive) override {
     relay(&Connection::begin_stream, std::move(keep_alive));
   }
   void write(std::string text) override { relay(&Connection::write, std::move(text)); }
   void end_stream() override { relay(&Connection::end_stream); }
   void on_leave(std::function<void()> callback) override { relay(&Connection::on_leave, std::move(callback)); }
-  void post(std::function<void()> task) override { asio::post(connection_->network(), std::move(task)); }
+  void post(std::function<void()> task) override { asio::post(connection_->shared().network, std::move(task)); }
+
+  // Not a strand of Asio's: an exchange may outlive the pool, and a strand may not.
+  void post_to_worker(std::function<void()> task) override {
+    const std::scoped_lock lock(mutex_);
+    tasks_.push_back(std::move(task));
+    if (working_) return;
+    asio::post(connection_->shared().workers, [self = shared_from_this()] { self->run_tasks(); });
+    working_ = true;
+  }
 
  private:
+  void run_tasks() {
+    while (const std::function<void()> task = next_task()) {
+      try {
+        task();
+      } catch (const std::exception& error) {
+        spdlog::error("A reply was cut off: {}", error.what());
+        relay(&Connection::close);
+      }
+    }
+  }
+
+  /// Empty once there is none.
+  std::function<void()> next_task() {
+    const std::scoped_lock lock(mutex_);
+    working_ = !tasks_.empty();
+    if (!working_) return nullptr;
+    std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    return task;
+  }
+
   template <typename Method, typename... Arguments>
   void relay(Method method, Arguments... arguments) {
     post([connection = connection_, method, ... kept = std::move(arguments)]() mutable {
@@ -338,6 +395,9 @@ class Call : public Exchange {
 
   std::shared_ptr<Connection> connection_;
   Request request_;
+  std::mutex mutex_;
+  std::deque<std::function<void()>> tasks_;
+  bool working_ = false;  ///< A worker has been asked to run `tasks_`.
 };
 
 void Connection::dispatch() {
@@ -363,8 +423,8 @@ void Connection::dispatch() {
 
 }  // namespace
 
-void serve_connection(tcp::socket socket, const Surroundings& surroundings) {
-  std::make_shared<Connection>(std::move(socket), surroundings)->read_request();
+void serve_connection(tcp::socket socket, const SharedState& shared_state) {
+  std::make_shared<Connection>(std::move(socket), shared_state)->read_request();
 }
 
 }  // namespace giveway::http

@@ -14,20 +14,21 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 
 /// What all connections share.
-struct Surroundings {
+struct SharedState {
   Service& service;
   asio::io_context& network;
   asio::thread_pool& workers;
   asio::thread_pool& heavy_workers;  ///< For large bodies, so that those delay only each other.
   Path scratch;
-  std::chrono::milliseconds patience;
+  std::chrono::milliseconds timeout;
   Allowance connections{1024};
   Allowance body_bytes{512 << 20};  ///< In memory. Uploads are on disk.
+  Allowance reply_bytes{64 << 20};  ///< In memory, and not yet read by clients. The rest waits on disk.
   Allowance requests{INT64_MAX};    ///< That are being answered.
   bool stopping = false;
 };
 
 /// Reads requests from the socket and writes their answers, one at a time, until either side closes it.
-void serve_connection(tcp::socket socket, const Surroundings& surroundings);
+void serve_connection(tcp::socket socket, const SharedState& shared_state);
 
 }  // namespace giveway::http

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include <boost/beast/http/rfc7230.hpp>
-#include <charconv>
+#include <boost/url/pct_string_view.hpp>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -15,16 +15,10 @@ constexpr std::size_t kMostParts = 64;
 constexpr std::size_t kLongestBoundary = 256;
 constexpr std::size_t kLongestPartHead = 8192;
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    auto byte = static_cast<unsigned char>(text[i]);
-    if (byte == '%' && i + 2 < text.size() &&
-        std::from_chars(&text[i + 1], &text[i + 1] + 2, byte, 16).ptr == &text[i + 1] + 2)
-      i += 2;
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
+/// People type a bare % in a URL, as in a name such as 100%. Text with one is taken as it stands.
+std::string percent_decoded(std::string_view text, bool plus_is_space) {
+  const auto encoded = boost::urls::make_pct_string_view(text);
+  return encoded ? encoded->decode(boost::urls::encoding_opts(plus_is_space)) : std::string(text);
 }
 
 /// The `name=value` pairs after the first semicolon of a header.
@@ -50,12 +44,13 @@ void add_part(std::string_view text, Request& request) {
 
 void decode_target(std::string_view target, Request& request) {
   const std::size_t mark = target.find('?');
-  request.path = percent_decoded(target.substr(0, mark));
+  request.path = percent_decoded(target.substr(0, mark), false);
   if (mark == std::string_view::npos) return;
-  for (const std::string& pair : split(replace_all(target.substr(mark + 1), "+", " "), '&')) {
+  // Boost.URL's parser of whole queries refuses quotes and braces, which curl sends as they are typed.
+  for (const std::string& pair : split(target.substr(mark + 1), '&')) {
     const std::size_t equals = std::min(pair.find('='), pair.size());
-    request.query[percent_decoded(pair.substr(0, equals))] =
-        percent_decoded(pair.substr(std::min(equals + 1, pair.size())));
+    const std::string value = pair.substr(std::min(equals + 1, pair.size()));
+    request.query[percent_decoded(pair.substr(0, equals), true)] = percent_decoded(value, true);
   }
 }
 

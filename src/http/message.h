@@ -8,13 +8,14 @@
 #include <string_view>
 
 #include "base/file.h"
+#include "http/reply_buffer.h"
 
 namespace giveway::http {
 
 using Values = std::map<std::string, std::string, std::less<>>;
 
 /// One field of a multipart form.
-struct Part {
+struct FormField {
   std::string filename;
   std::string_view bytes;
 };
@@ -25,9 +26,9 @@ struct Request {
   Values query;
   Values headers;  ///< By their names in lower case.
   std::string body;
-  std::map<std::string, Part, std::less<>> form;  ///< In place of `body`, for multipart/form-data.
-  std::shared_ptr<const void> form_storage;       ///< Keeps the parts' bytes, which are on disk.
-  std::string wildcard;                           ///< What its route's `*` matched.
+  std::map<std::string, FormField, std::less<>> form;  ///< In place of `body`, for multipart/form-data.
+  std::shared_ptr<const void> form_storage;            ///< Keeps the parts' bytes, which are on disk.
+  std::string wildcard;                                ///< What its route's `*` matched.
 
   std::optional<std::string> header(std::string_view name) const { return look_up(headers, name); }
   std::optional<std::string> parameter(std::string_view name) const { return look_up(query, name); }
@@ -39,11 +40,13 @@ struct Request {
   }
 };
 
+constexpr const char* kBinaryType = "application/octet-stream";
+
 struct Response {
   int status = 200;
   std::string type = "application/json";
   std::string body;
-  std::shared_ptr<const File> file;  ///< Sent in place of `body`.
+  std::shared_ptr<ReplyBuffer> buffer;  ///< Sent in place of `body`. Exchange::new_buffer() makes one.
   Values headers;
 };
 
@@ -55,6 +58,14 @@ class Exchange {
 
   virtual Request& request() = 0;
   virtual void send(Response response) = 0;
+  /// For a body that may be large, so that it need never be in memory as a whole.
+  virtual std::shared_ptr<ReplyBuffer> new_buffer() const = 0;
+  /// `response` gives the type and the headers.
+  void send_file(std::shared_ptr<const File> file, Response response) {
+    response.buffer = new_buffer();
+    response.buffer->append(std::move(file));
+    send(std::move(response));
+  }
   /// Server-sent events. Whenever the stream has been quiet for a while, `keep_alive` runs on the network's thread.
   /// Without one, a comment is sent.
   virtual void begin_stream(std::function<void()> keep_alive) = 0;
@@ -64,6 +75,8 @@ class Exchange {
   virtual void on_leave(std::function<void()> callback) = 0;
   /// Runs `task` on the network's thread, where it must not block.
   virtual void post(std::function<void()> task) = 0;
+  /// Runs `task` on a worker, after this exchange's earlier such tasks. If one throws, the connection is closed.
+  virtual void post_to_worker(std::function<void()> task) = 0;
 };
 
 /// What a server serves. All but handle() run on the network's thread, and must not block.

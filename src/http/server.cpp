@@ -40,9 +40,9 @@ struct Server::State {
   asio::steady_timer retry{network};
   asio::thread_pool workers{kWorkers};
   asio::thread_pool heavy_workers{kHeavyWorkers};
-  std::optional<Surroundings> surroundings;
+  std::optional<SharedState> shared_state;
 
-  void accept(const Surroundings& shared) {
+  void accept(const SharedState& shared) {
     acceptor.async_accept([this, &shared](boost::system::error_code error, tcp::socket socket) {
       if (!acceptor.is_open()) return;
       if (!error) {
@@ -86,9 +86,9 @@ bool Server::on_loopback() const { return state_->acceptor.local_endpoint().addr
 void Server::run(Service& service, const Settings& settings) {
   State& state = *state_;
   const auto guard = asio::make_work_guard(state.network);
-  Surroundings& shared = state.surroundings.emplace(
-      Surroundings{service, state.network, state.workers, state.heavy_workers, settings.scratch,
-                   std::chrono::duration_cast<std::chrono::milliseconds>(settings.patience)});
+  SharedState& shared = state.shared_state.emplace(
+      SharedState{service, state.network, state.workers, state.heavy_workers, settings.scratch,
+                  std::chrono::duration_cast<std::chrono::milliseconds>(settings.timeout)});
   {
     asio::signal_set signals(state.network, SIGINT, SIGTERM);
     signals.async_wait([&shared](boost::system::error_code, int) { shared.stopping = true; });

@@ -9,9 +9,9 @@
 namespace giveway::http {
 
 struct Settings {
-  Path scratch;      ///< Uploads are spooled here.
-  Seconds patience;  ///< With a client that neither sends nor reads.
-  Seconds drain;     ///< How long open requests may go on after a signal.
+  Path scratch;     ///< Uploads are spooled here.
+  Seconds timeout;  ///< With a client that neither sends nor reads.
+  Seconds drain;    ///< How long open requests may go on after a signal.
   /// Called once signals are handled.
   std::function<void()> ready;
   /// Called at the signal, on a thread of its own. It must release any handler that is waiting.

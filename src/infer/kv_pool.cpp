@@ -79,7 +79,7 @@ void KvPool::resume(Sequence& sequence, device::Lane& lane) {
   sequence.state = found.state;
 }
 
-int KvPool::stretch(const Sequence& sequence) const {
+int KvPool::tokens_to_snapshot(const Sequence& sequence) const {
   const auto next =
       sequence.branches.lower_bound(std::max(sequence.filled + 1, sequence.last_snapshot + kLeastSnapshotGain));
   return states_.empty() || next == sequence.branches.end() ? sequence.unread() : *next - sequence.filled;

@@ -31,13 +31,18 @@ class KvPool {
   static bool lacks_page(const Sequence& sequence) { return pages_for(sequence.size()) > std::ssize(sequence.pages); }
   void grow(Sequence& sequence) { sequence.pages.push_back(table_.take()); }
   /// How many tokens to read before the next snapshot, or else all that are unread.
-  int stretch(const Sequence& sequence) const;
+  int tokens_to_snapshot(const Sequence& sequence) const;
   /// For a read to write. Null if the model has no recurrent layers.
   State new_state() { return states_.empty() ? nullptr : states_.take(); }
   /// Lets other sequences use its full pages, and its state if it is at a branch.
   void publish(Sequence& sequence);
   /// Takes back its pages. All that was filled stays cached.
   void release(Sequence& sequence);
+  /// Takes back all pages, and empties the cache. No sequence that holds any may go on.
+  void clear() {
+    table_.clear();
+    states_.forget_snapshots();
+  }
 
  private:
   struct Match : PageTable::Match {

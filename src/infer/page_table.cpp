@@ -116,6 +116,21 @@ void PageTable::publish(const CacheKey& key, std::span<const Token> tokens, std:
   }
 }
 
+PageTable::Counts PageTable::counts() const {
+  const auto free = static_cast<int>(free_.size());
+  return {.free = free, .cached = available() - free, .held = held_};
+}
+
+void PageTable::clear() {
+  for (Entry& entry : entries_) entry = {};
+  free_.resize(entries_.size());  // It began with that capacity.
+  std::iota(free_.rbegin(), free_.rend(), 0);
+  roots_.clear();
+  evictable_.clear();
+  last_evicted_worth_ = 0;
+  held_ = 0;
+}
+
 PageTable::Counts PageTable::audit() const {
   Counts counts;
   std::size_t leaves = 0;

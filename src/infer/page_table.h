@@ -53,6 +53,9 @@ class PageTable {
   /// that is filled in part must be released next.
   void publish(const CacheKey& key, std::span<const Token> tokens, std::span<Page> pages);
 
+  Counts counts() const;
+  /// Frees every page, whoever holds it and whatever state an exception has left. It allocates nothing.
+  void clear();
   /// Counts every page anew, and aborts if they do not add up.
   Counts audit() const;
 

@@ -26,6 +26,7 @@ class States {
   State take();
   /// The state may not be written again.
   void keep(const CacheKey& key, std::span<const Token> tokens, State state);
+  void forget_snapshots() { entries_.clear(); }
   /// The longest snapshot of a prefix of `tokens`, or an empty one.
   Snapshot find(const CacheKey& key, std::span<const Token> tokens) const;
 

@@ -1,47 +1,36 @@
 #include "jobs/queue.h"
 
-#include <spdlog/spdlog.h>
-
 #include "base/error.h"
 #include "base/strings.h"
-#include "jobs/courtesy.h"
-#include "jobs/figures.h"
-#include "jobs/gate.h"
-#include "jobs/report.h"
-#include "jobs/run.h"
-#include "jobs/vet.h"
+#include "engine/host_throttle.h"
+#include "jobs/resume_file.h"
+#include "jobs/validate.h"
 
 namespace giveway::jobs {
 namespace {
 
 constexpr std::size_t kMostUnfinished = 256;
 
-void refuse_if_ended(const Json& job, std::string_view verb) {
-  if (has_ended(job)) refuse("The job cannot be {}: its status is {}.", verb, job.at("status").get<std::string>());
-}
-
-Json failure(const std::exception& error) {
-  const auto* ours = dynamic_cast<const Error*>(&error);
-  const bool bad_input = ours && ours->fault() != Fault::kInternal;
-  if (!bad_input) spdlog::error("{}", error.what());  // Others' messages may hold paths, so only the log has them.
-  return {{"status", "failed"},
-          {"error",
-           {{"code", bad_input ? "invalid_training_job" : "server_error"},
-            {"message", ours ? error.what()
-                        : dynamic_cast<const std::bad_alloc*>(&error)
-                            ? "The job ran out of memory. Lower --train-mib."
-                            : "The job met an internal error. See the server's log."},
-            {"param", nullptr}}}};
+/// What a job's event says of a transition. Those that the queue makes on its way have none.
+std::optional<std::pair<Level, std::string>> event_for(const Transition& transition) {
+  if (const auto* failure = std::get_if<transition::Fail>(&transition))
+    return {{Level::kError, failure->error.message}};
+  if (const auto* success = std::get_if<transition::Succeed>(&transition))
+    return {{Level::kInfo, fmt::format("The job succeeded. Its adapter is {}.", success->adapter)}};
+  if (std::holds_alternative<transition::Pause>(transition)) return {{Level::kInfo, "The job was paused."}};
+  if (std::holds_alternative<transition::Resume>(transition)) return {{Level::kInfo, "The job was resumed."}};
+  if (std::holds_alternative<transition::Cancel>(transition)) return {{Level::kInfo, "The job was cancelled."}};
+  return std::nullopt;
 }
 
 }  // namespace
 
-Queue::Queue(const Workshop& workshop) : workshop_(workshop), ledger_(workshop.store.database()) {
-  for (const Json& job : ledger_.list({.newest_first = false})) {
-    if (has_ended(job)) continue;
-    unfinished_.push_back(job.at("id"));
-    if (job.at("status") != "paused")
-      ledger_.change(unfinished_.back(), [](Json& stored) { stored["status"] = "queued"; });
+Queue::Queue(const JobContext& context)
+    : context_(context), adapters_(context.base.adapters()), jobs_(context.base.store().database()) {
+  for (const Job& job : jobs_.unfinished()) {
+    unfinished_.push_back(job.id);
+    adapters_.restore_claim(job.id, claim_of(job.settings));
+    move(job.id, transition::LeaveDevice());
   }
   thread_ = std::thread(&Queue::loop, this);
 }
@@ -52,239 +41,177 @@ void Queue::close() {
   {
     const std::scoped_lock lock(mutex_);
     closing_ = must_leave_ = true;
-    workshop_.engine.interrupt_job();
+    if (current_) current_->task->interrupt();
   }
-  changed_.notify_one();
+  changed_.notify_all();
   if (thread_.joinable()) thread_.join();
 }
 
-void Queue::loop() {
-  std::unique_lock lock(mutex_);
-  while (!closing_) {
-    try {
-      std::optional<std::string> id;
-      changed_.wait(lock, [&] { return closing_ || (id = next_queued()); });
-      if (id) give_turn(*id, lock);
-    } catch (const std::exception& error) {
-      spdlog::error("The queue of jobs waits: {}", error.what());  // The database cannot be read.
-      changed_.wait_for(lock, std::chrono::seconds(5));
-    }
-  }
-}
+Job Queue::create(Request request, const Json& metadata) {
+  Job job;
+  job.settings = validate(context_.base, std::move(request));
+  job.id = random_id("ftjob-");
+  job.created_at = unix_seconds();
+  job.model = job.settings.from.value_or(context_.base.name());
+  job.metadata = metadata;
 
-void Queue::give_turn(const std::string& id, std::unique_lock<std::mutex>& lock) {
-  Json failed;
-  try {
-    run(id, lock);
-  } catch (const engine::Interrupted&) {
-    spdlog::debug("{} left the device", id);
-  } catch (const std::exception& error) {
-    if (!lock) lock.lock();
-    failed = failure(error);
-  }
-  if (!lock) lock.lock();
-  // A job that could not be saved at a stop goes on from its last checkpoint.
-  if (!failed.is_null() && !closing_) end(id, failed);
-  if (!std::exchange(current_, std::nullopt)) return;
-  workshop_.engine.end_job();
-  const Json job = ledger_.change(id, [](Json& stored) {
-    if (!has_ended(stored) && stored["status"] != "paused") stored["status"] = "queued";
-  });
-  if (has_ended(job) && job.at("status") != "failed") remove_resume_files(workshop_.store.resume_path(id));
-}
-
-void Queue::run(const std::string& id, std::unique_lock<std::mutex>& lock) {
-  lock.unlock();
-  know_rates();
-  lock.lock();
-  if (closing_ || next_queued() != id) return;
-  const Json job = ledger_.change(id, [](Json& stored) { stored["status"] = "validating_files"; });
-  workshop_.engine.begin_job(settings_of(job).pacing, id);
-  current_ = id;
-  must_leave_ = false;
-  lock.unlock();
-  const Run::Result result = Run(workshop_, ledger_, job, [this] { return must_leave_.load(); }).finish();
-  lock.lock();
-  if (has_ended(ledger_.get(id))) return workshop_.adapters.remove(result.adapter);  // Cancelled at the last moment.
-  if (!result.verdict.is_null()) {
-    const Json verdict = act_on(workshop_, result.verdict, result.adapter);
-    ledger_.change(id, [&](Json& stored) { stored["giveway"]["gate"] = verdict; });
-    ledger_.note_gate(id, verdict);
-  }
-  end(id, {{"status", "succeeded"},
-           {"fine_tuned_model", result.adapter},
-           {"result_files", Json::array({result.result_file})}});
-}
-
-void Queue::end(const std::string& id, const Json& fields) {
-  if (std::erase(unfinished_, id) == 0) return;
-  const bool succeeded = fields.at("status") == "succeeded";
-  if (fields.contains("error")) {
-    ledger_.note(id, "error", fields.at("error").at("message"));
-  } else {
-    ledger_.note(id, "info",
-                 succeeded
-                     ? "The job succeeded. Its adapter is " + fields.at("fine_tuned_model").get<std::string>() + "."
-                     : "The job was cancelled.");
-  }
-  ledger_.change(id, [&](Json& job) {
-    job = live(std::move(job));
-    job.update(fields);
-    job["finished_at"] = unix_seconds();
-    job["estimated_finish"] = nullptr;
-    Json& figures = job["giveway"];
-    figures["eta_s"] = succeeded ? Json(0) : Json();
-    if (!succeeded) return;
-    figures["tokens_done"] = Json(figures["tokens_total"]);
-    job["trained_tokens"] = Json(figures["tokens_total"]);
-  });
-}
-
-void Queue::know_rates() {
-  const std::scoped_lock lock(rates_mutex_);
-  if (!rates_known_) learn_rates(workshop_);
-  rates_known_ = true;
-}
-
-Json Queue::create(Settings settings, const Json& metadata) {
-  vet(workshop_, settings);
-  const std::string id = random_id("ftjob-");
-  Json job = {{"id", id},
-              {"object", "fine_tuning.job"},
-              {"created_at", unix_seconds()},
-              {"model", settings.from.value_or(workshop_.model.name)},
-              {"status", "queued"},
-              {"error", nullptr},
-              {"fine_tuned_model", nullptr},
-              {"finished_at", nullptr},
-              {"estimated_finish", nullptr},
-              {"organization_id", "local"},
-              {"result_files", Json::array()},
-              {"trained_tokens", nullptr},
-              {"metadata", metadata}};
-  job.update(describe(settings));
-  job["giveway"] = first_figures(settings.pacing);
   const std::scoped_lock lock(mutex_);
   if (unfinished_.size() >= kMostUnfinished)
     throw Error(Fault::kBusy, fmt::format("{} jobs are unfinished already. Cancel some, or wait.", kMostUnfinished));
-  if (settings.promote_to) workshop_.adapters.reserve_stable(*settings.promote_to, "promote_to");
-  ledger_.add(job);
-  ledger_.note(id, "info", "The job was created.");
-  unfinished_.push_back(id);
-  steer();
-  return job;
-}
-
-Json Queue::dry_run(Settings settings, const std::function<void()>& between) {
-  vet(workshop_, settings);
-  const Data data = prepare(workshop_, settings, [&, pause = Courtesy(workshop_.engine, settings.pacing)]() mutable {
-    between();
-    pause();
-  });
-  know_rates();
-  return report_on(workshop_, settings, data);
-}
-
-Json Queue::get(const std::string& id) const {
-  const std::scoped_lock lock(mutex_);
-  return live(ledger_.get(id));
-}
-
-std::vector<Json> Queue::list(const store::Query& query) const {
-  const std::scoped_lock lock(mutex_);
-  std::vector<Json> jobs = ledger_.list(query);
-  for (Json& job : jobs) job = live(std::move(job));
-  return jobs;
-}
-
-std::optional<Json> Queue::current() const {
-  const std::scoped_lock lock(mutex_);
-  return current_ ? std::optional<Json>(std::in_place, live(ledger_.get(*current_))) : std::nullopt;
-}
-
-std::vector<Json> Queue::unfinished() const {
-  const std::scoped_lock lock(mutex_);
-  std::vector<Json> jobs;
-  jobs.reserve(unfinished_.size());
-  for (const std::string& id : unfinished_) jobs.push_back(ledger_.get(id));
-  return jobs;
-}
-
-Json Queue::cancel(const std::string& id) {
-  const std::scoped_lock lock(mutex_);
-  if (const Json job = ledger_.get(id); job.at("status") != "cancelled") refuse_if_ended(job, "cancelled");
-  end(id, {{"status", "cancelled"}});
-  if (id != current_) remove_resume_files(workshop_.store.resume_path(id));
-  steer();
-  return ledger_.get(id);
-}
-
-Json Queue::pause(const std::string& id) {
-  const std::scoped_lock lock(mutex_);
-  const Json job = ledger_.get(id);
-  refuse_if_ended(job, "paused");
-  return live(job.at("status") == "paused" ? job : set_status(id, "paused", "The job was paused."));
-}
-
-Json Queue::resume(const std::string& id) {
-  const std::scoped_lock lock(mutex_);
-  Json job = ledger_.get(id);
-  if (job.at("status") == "failed") {
-    unfinished_.push_back(id);
-  } else {
-    refuse_if_ended(job, "resumed");
-    if (job.at("status") != "paused") return live(job);
+  check_files(context_.base.store(), job.settings);  // Again, since files are deleted under this lock.
+  const std::vector<std::string> notices = adapters_.claim(job.id, claim_of(job.settings));
+  try {
+    jobs_.add(job);
+  } catch (const std::exception&) {
+    adapters_.release(job.id);
+    throw;
   }
-  job = live(set_status(id, id == current_ ? "running" : "queued", "The job was resumed."));
-  job["status"] = "queued";  // As OpenAI answers, even if it runs again already.
+  unfinished_.push_back(job.id);
+  jobs_.note(job.id, Level::kInfo, "The job was created.");
+  for (const std::string& notice : notices) jobs_.note(job.id, Level::kWarn, notice);
+  steer();
   return job;
 }
 
-Json Queue::pace(const std::string& id, sched::Pacing pacing) {
-  const std::scoped_lock lock(mutex_);
-  refuse_if_ended(ledger_.get(id), "changed");
-  if (id == current_) workshop_.engine.set_pacing(pacing);
-  ledger_.note(
-      id, "info",
-      fmt::format("The job's {} is now {:g}%.", pacing.kind == sched::Pacing::Kind::kShare ? "share" : "slowdown bound",
-                  100 * pacing.fraction()));
-  return live(ledger_.change(id, [&](Json& job) {
-    job.update(describe(pacing));
-    job["giveway"].update(describe(pacing));
-  }));
+DryRun Queue::dry_run(Request request, const std::function<void()>& between) {
+  const Settings settings = validate(context_.base, std::move(request));
+  const JobData data =
+      read_job_data(context_.base, settings, engine::HostThrottle(context_.engine, settings.pacing, between));
+  know_rates(between);
+  DryRun report = report_on(context_, settings, data);
+  for (std::string& notice : adapters_.check_claim(claim_of(settings)))
+    report.findings.warnings.push_back(std::move(notice));
+  return report;
 }
 
-Json Queue::set_status(const std::string& id, const std::string& status, const std::string& event) {
-  Json job = ledger_.change(
-      id, [&](Json& stored) { stored.update({{"status", status}, {"error", nullptr}, {"finished_at", nullptr}}); });
+Job Queue::get(const std::string& id) const {
+  const std::scoped_lock lock(mutex_);
+  return live(jobs_.get(id));
+}
+
+std::vector<Job> Queue::list(const store::Query& query) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Job> jobs = jobs_.list(query);
+  for (Job& job : jobs) job = live(std::move(job));
+  return jobs;
+}
+
+std::optional<Job> Queue::current() const {
+  const std::scoped_lock lock(mutex_);
+  return current_ ? std::optional(live(jobs_.get(current_->id))) : std::nullopt;
+}
+
+bool Queue::waits_for_serving() const {
+  const std::scoped_lock lock(mutex_);
+  return current_ && current_->task->status().waiting_for_serving;
+}
+
+std::vector<Job> Queue::unfinished() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Job> jobs;
+  jobs.reserve(unfinished_.size());
+  for (const std::string& id : unfinished_) jobs.push_back(jobs_.get(id));
+  return jobs;
+}
+
+Job Queue::cancel(const std::string& id) {
+  const std::scoped_lock lock(mutex_);
+  Job job = move(id, transition::Cancel());
+  if (!has_device(id)) remove_resume_files(context_.base.store().resume_path(id));
+  return job;
+}
+
+Job Queue::pause(const std::string& id) {
+  const std::scoped_lock lock(mutex_);
+  return live(move(id, transition::Pause()));
+}
+
+Job Queue::resume(const std::string& id) {
+  const std::scoped_lock lock(mutex_);
+  const Job before = jobs_.get(id);
+  if (before.status == Status::kFailed) {
+    // It has held nothing since it failed.
+    check_files(context_.base.store(), before.settings);
+    adapters_.claim(id, claim_of(before.settings));
+    unfinished_.push_back(id);
+  }
+  Job job = live(move(id, transition::Resume{has_device(id)}));
+  if (job.status != before.status) job.status = Status::kQueued;  // As OpenAI answers, even if it runs again already.
+  return job;
+}
+
+Job Queue::pace(const std::string& id, sched::Pacing pacing) {
+  const std::scoped_lock lock(mutex_);
+  refuse_if_ended(jobs_.get(id), "changed");
+  if (current_ && current_->id == id) current_->task->set_pacing(pacing);
+  const char* what = pacing.kind == sched::Pacing::Kind::kShare ? "share" : "slowdown bound";
+  jobs_.note(id, Level::kInfo, fmt::format("The job's {} is now {:g}%.", what, 100 * pacing.fraction()));
+  return live(jobs_.change(id, [&](Job& job) { job.settings.pacing = pacing; }));
+}
+
+Job Queue::remove(const std::string& id) {
+  constexpr Seconds kTimeToLeave{10};
+  std::unique_lock lock(mutex_);
+  // One that has just been cancelled may still be writing.
+  const bool left =
+      changed_.wait_for(lock, kTimeToLeave, [&] { return !has_device(id) || !jobs_.get(id).has_ended(); });
+  Job job = jobs_.get(id);
+  if (!job.has_ended())
+    refuse("The job cannot be deleted: its status is {}. Let it end, or cancel it.", name_of(job.status));
+  if (!left) throw Error(Fault::kBusy, "The job is still leaving the device. Try again shortly.");
+  jobs_.remove(id);
+  remove_resume_files(context_.base.store().resume_path(id));
+  return job;
+}
+
+void Queue::remove_file(const std::string& id) {
+  const std::scoped_lock lock(mutex_);
+  for (const std::string& job : unfinished_) {
+    if (std::ranges::count(jobs_.get(job).settings.files(), id) > 0)
+      refuse("The job {} needs this file. Let it end, or cancel it.", job);
+  }
+  context_.base.store().remove_file(id);
+}
+
+Job Queue::move(const std::string& id, const Transition& transition) {
+  Job job = jobs_.get(id);
+  if (!apply(job, transition, unix_seconds())) return job;
+  // The event comes first, so that a client that sees the job end finds it.
+  if (const auto event = event_for(transition)) jobs_.note(id, event->first, event->second);
+  job = jobs_.change(id, [&](Job& stored) {
+    stored = live(std::move(stored));
+    apply(stored, transition, unix_seconds());
+  });
+  if (job.has_ended()) {
+    std::erase(unfinished_, id);
+    adapters_.release(id);
+  }
   steer();
-  ledger_.note(id, "info", event);
   return job;
 }
 
 std::optional<std::string> Queue::next_queued() const {
   const auto found = std::ranges::find_if(
-      unfinished_, [this](const std::string& id) { return ledger_.get(id).at("status") == "queued"; });
+      unfinished_, [this](const std::string& id) { return jobs_.get(id).status == Status::kQueued; });
   return found == unfinished_.end() ? std::nullopt : std::optional(*found);
 }
 
-Json Queue::live(Json job) const {
-  if (job.at("id") != or_null(current_) || has_ended(job)) return job;
-  add_live_figures(job, workshop_.engine.training_status());
-  const Json eta = job["giveway"]["eta_s"];
-  if (job.at("status") == "running" && eta.is_number())
-    job["estimated_finish"] = unix_seconds() + eta.get<std::int64_t>();
+Job Queue::live(Job job) const {
+  if (!current_ || current_->id != job.id || job.has_ended()) return job;
+  const engine::TrainingStatus status = current_->task->status();
+  job.add_live_figures(status.figures, status.tokens);
   return job;
 }
 
+/// Tells the queue's thread and the engine what the statuses now ask of the job that has the device.
 void Queue::steer() {
-  changed_.notify_one();
+  changed_.notify_all();
   if (!current_ || closing_) return;
-  const Json job = ledger_.get(*current_);
-  const bool paused = job.at("status") == "paused";
-  must_leave_ = has_ended(job) || (paused && next_queued());
-  workshop_.engine.set_paused(paused && !must_leave_);
-  if (has_ended(job)) workshop_.engine.interrupt_job();
+  const Job job = jobs_.get(current_->id);
+  const bool paused = job.status == Status::kPaused;
+  must_leave_ = job.has_ended() || (paused && next_queued());
+  current_->task->set_paused(paused && !must_leave_);
+  if (job.has_ended()) current_->task->interrupt();
 }
 
 }  // namespace giveway::jobs

@@ -58,7 +58,7 @@ void write_resume_file(const Path& path, const ResumePoint& point, const std::fu
                                       {"epoch_loss_sum", fmt::to_string(point.epoch_loss.sum)},
                                       {"epoch_loss_count", fmt::to_string(point.epoch_loss.count)},
                                       {"epoch_seconds", fmt::to_string(point.epoch_seconds)}};
-  AtomicFile file(path);
+  AtomicFile file(path, Access::kPrivate);
   formats::write_safetensors(tensors, metadata, [&](std::string_view bytes) {
     for (std::size_t at = 0; at < bytes.size(); at += kPieceBytes) {
       file.append(bytes.substr(at, kPieceBytes));

@@ -1,99 +1,78 @@
 #include "jobs/run.h"
 
+#include <cmath>
 #include <numeric>
 #include <random>
 
+#include "adapters/job_names.h"
 #include "base/error.h"
-#include "jobs/courtesy.h"
-#include "jobs/figures.h"
-#include "jobs/gate.h"
+#include "engine/host_throttle.h"
+#include "eval/gate.h"
+#include "jobs/memory.h"
 #include "jobs/results.h"
 
 namespace giveway::jobs {
 namespace {
 
-using store::Table;
-
 /// With the time that the write takes, a crash loses under 30 s.
 constexpr Seconds kSaveEvery{25};
 
-std::string full_name(const model::Model& model, const Settings& settings, const std::string& id) {
-  return fmt::format("ft:{}:{}:{}", Path(model.name).filename().string(), settings.suffix.value_or(""),
-                     id.substr(id.size() - 8));
-}
-
 }  // namespace
 
-Run::Run(const Workshop& workshop, Ledger& ledger, const Json& job, std::function<bool()> must_leave)
-    : workshop_(workshop),
-      ledger_(ledger),
-      id_(job.at("id")),
+Run::Run(const JobContext& context, JobStore& jobs, engine::BackgroundTask& task, const Job& job, std::string name,
+         std::function<bool()> must_leave)
+    : context_(context),
+      base_(context.base),
+      jobs_(jobs),
+      task_(task),
+      id_(job.id),
       must_leave_(std::move(must_leave)),
-      settings_(settings_of(job)),
-      name_(full_name(workshop.model, settings_, id_)),
+      settings_(job.settings),
+      name_(std::move(name)),
       data_(read_data()),
       steps_(settings_.epochs * data_.steps_per_epoch) {}
 
-Data Run::read_data() {
-  Data data = prepare(workshop_, settings_, [this, pause = courtesy()] {
-    leave_if_asked();
-    pause();
-  });
-  if (data.obstacle) refuse("{}", *data.obstacle);
+JobData Run::read_data() {
+  JobData data = read_job_data(base_, settings_, throttle([this] { leave_if_asked(); }));
+  if (data.findings.obstacle) refuse("{}", *data.findings.obstacle);
   // The server may have less memory than when the job was made.
-  const auto longest = [](const Prepared& file) { return file.lengths.empty() ? 2 : std::ranges::max(file.lengths); };
+  const auto longest = [](const data::Prepared& file) {
+    return file.lengths.empty() ? 2 : std::ranges::max(file.lengths);
+  };
   const int tokens = std::max(longest(data.training), data.validation ? longest(*data.validation) : 2);
-  check_room(workshop_, settings_, std::min(settings_.max_seq_len.value_or(0), tokens));
+  check_room(base_, settings_, std::min(settings_.max_seq_len, tokens));
   return data;
 }
 
 Run::Result Run::finish() {
-  const formats::AdapterFile file = train_to_the_end();
+  formats::AdapterFile file = train_to_the_end();
   leave_if_asked();
   write_direct_copy(file);
-  workshop_.adapters.add(name_, {"job", settings_.suffix}, file, courtesy());
-  try {
-    const Json verdict = settings_.promote_to ? pass_gate() : Json();
-    return {name_, write_results(workshop_.store, id_), verdict};
-  } catch (const std::exception&) {
-    // Only a job that succeeds leaves an adapter. This one is made again from the checkpoint if the job goes on.
-    if (workshop_.adapters.stable_names().pointing_to(name_).empty()) workshop_.adapters.remove(name_);
-    throw;
-  }
+  base_.adapters().add(name_, {adapters::Source::kJob, settings_.suffix, settings_.from}, std::move(file), throttle());
+  Result result;
+  if (settings_.promote_to && data_.check) result.verdict = pass_gate(*settings_.promote_to, *data_.check);
+  result.result_file = write_results(base_.store(), jobs_, id_);
+  return result;
 }
 
 /// The verdict is stored before it is acted on, so that a job that is cut off then does not judge itself.
-Json Run::pass_gate() {
-  if (Json stored = ledger_.get(id_).at("giveway").value("gate", Json()); !stored.is_null()) return stored;
-  Json verdict = judge_adapter(workshop_, settings_, data_, name_, [this](model::Stages& stages, double tokens) {
-    leave_if_asked();
-    runner()(stages, tokens);
-  });
-  ledger_.change(id_, [&](Json& job) { job["giveway"]["gate"] = verdict; });
+eval::Verdict Run::pass_gate(const std::string& stable, const data::Dataset& check) {
+  if (const std::optional<eval::Verdict> stored = jobs_.get(id_).verdict) return *stored;
+  const eval::GateRows rows{settings_.objective, data_.training.examples,
+                            data_.validation ? &data_.validation->examples : nullptr, check, settings_.check_margin};
+  const std::optional<std::string> current = base_.adapters().hold_target(id_, stable);
+  eval::Verdict verdict = eval::judge(base_, rows, stable, current, name_, task_.runner([this] { leave_if_asked(); }));
+  jobs_.change(id_, [&](Job& job) { job.verdict = verdict; });
   return verdict;
 }
 
-train::Runner Run::runner() const {
-  return [this](model::Stages& stages, double tokens) {
-    try {
-      workshop_.engine.train(stages, tokens);
-    } catch (const engine::Interrupted&) {
-      // An update that stopped halfway could not be saved, and a save is what an interrupted job still has to do.
-      if (stages.current().kind != model::kUpdate && stages.current().kind != model::kMove) throw;
-      workshop_.engine.evaluate(stages, settings_.pacing);
-    }
-  };
-}
-
 formats::AdapterFile Run::train_to_the_end() {
-  const model::Model& model = workshop_.model;
-  const auto weights = train::new_adapter(model, workshop_.shape_for(settings_), settings_.seed);
-  model::AdapterSet origin;
-  if (settings_.from)
-    weights->upload(origin.emplace_back(workshop_.adapters.load(*settings_.from)).adapter->download());
-  std::optional<train::Preference> preference;
-  if (settings_.dpo.value_or(false)) preference = {settings_.beta, origin};
-  train::Trainer trainer(model, weights, preference, workshop_.memory_for(settings_), runner());
+  const model::Model& model = base_.model();
+  const auto weights = train::new_adapter(model, shape_for(base_, settings_), settings_.seed);
+  const model::AdapterSet origin = base_.adapters().set_of(settings_.from, adapters::User::kJob);
+  if (!origin.empty()) weights->upload(origin.front().adapter->download());
+  train::Trainer trainer(model, weights, settings_.objective, origin, budget_for(base_, settings_), task_.runner());
+
   start(trainer);
   try {
     while (true) {
@@ -104,7 +83,7 @@ formats::AdapterFile Run::train_to_the_end() {
       if (stepped_at_ - saved_at_ >= kSaveEvery) save(trainer);
     }
   } catch (const engine::Interrupted&) {
-    if (!has_ended(ledger_.get(id_))) save(trainer);  // Only the step in flight is lost.
+    if (!jobs_.get(id_).has_ended()) save(trainer);  // Only the step in flight is lost.
     throw;
   }
   return weights->to_file(model, point_.optimizer.weights);
@@ -112,105 +91,113 @@ formats::AdapterFile Run::train_to_the_end() {
 
 void Run::start(train::Trainer& trainer) {
   const auto damaged = [this] {
-    ledger_.note(id_, "warn", "A checkpoint is damaged, so the job goes back to before it.");
+    jobs_.note(id_, Level::kWarn, "A checkpoint is damaged, so the job goes back to before it.");
   };
-  if (std::optional<ResumePoint> saved = read_resume_file(workshop_.store.resume_path(id_), damaged)) {
+  if (std::optional<ResumePoint> saved = read_resume_file(base_.store().resume_path(id_), damaged)) {
     point_ = std::move(*saved);
     trainer.restore(point_.optimizer);
     step_ = point_.optimizer.steps;
     if (step_ > steps_)
       refuse("The job was saved at step {}, and with this model its file gives only {}.", step_, steps_);
   }
-  const Prepared& file = data_.training;
-  std::int64_t tokens = step_ / data_.steps_per_epoch * file.examples.tokens();
-  for (std::int64_t step = step_ - step_ % data_.steps_per_epoch; step < step_; ++step) {
-    for (const std::uint32_t row : rows_of(step)) tokens += file.examples.tokens(row);
-  }
-  const Json job = ledger_.change(id_, [&](Json& stored) {
-    if (stored["status"] == "validating_files") stored["status"] = "running";
-    stored["giveway"].update({{"step", step_},
-                              {"steps", steps_},
-                              {"tokens_done", tokens},
-                              {"tokens_total", settings_.epochs * file.examples.tokens()}});
-    stored["internal"]["tokens_at_start"] = tokens;
-    stored["internal"]["data"] = {
-        {"examples", file.examples.size() + (data_.validation ? data_.validation->examples.size() : 0)},
-        {"truncated", file.truncated},
-        {"skipped", settings_.direct ? Json(file.skipped) : Json::array()},
-        {"trained_tokens", file.examples.trained_tokens()},
-        {"validation_trained_tokens", data_.validation ? data_.validation->examples.trained_tokens() : 0},
-        {"memory_mib", (data_.memory_bytes >> 20) + 1}};
+  const data::Dataset& examples = data_.training.examples;
+  const DataSummary data = summary();
+  const Job job = jobs_.change(id_, [&](Job& stored) {
+    apply(stored, transition::BeginTraining(), unix_seconds());
+    stored.progress.step = step_;
+    stored.progress.steps = steps_;
+    stored.progress.tokens_done = data.tokens_at_start;
+    stored.progress.tokens_total = settings_.epochs * examples.tokens();
+    stored.data = data;
   });
-  if (step_ > 0) return ledger_.note(id_, "info", fmt::format("Going on from step {} of {}.", step_, steps_));
-  for (const std::string& warning : data_.warnings) ledger_.note(id_, "warn", warning);
-  ledger_.note(id_, "info",
-               fmt::format("Training on {} rows of {} tokens in all, in {} steps.", file.examples.size(),
-                           file.examples.tokens(), steps_));
-  if (!job.at("giveway").at("valid_loss_before").is_null()) return;
-  if (const std::optional<double> loss = validate(trainer)) {
-    ledger_.change(id_, [&](Json& stored) { stored["giveway"]["valid_loss_before"] = *loss; });
-    ledger_.note(id_, "info", fmt::format("The validation loss before training is {:.4f}.", *loss));
+  if (step_ > 0) return jobs_.note(id_, Level::kInfo, fmt::format("Going on from step {} of {}.", step_, steps_));
+
+  for (const std::string& warning : data_.findings.warnings) jobs_.note(id_, Level::kWarn, warning);
+  jobs_.note(
+      id_, Level::kInfo,
+      fmt::format("Training on {} rows of {} tokens in all, in {} steps.", examples.size(), examples.tokens(), steps_));
+  if (job.progress.valid_loss_before) return;
+  if (const std::optional<double> loss = validation_loss(trainer)) {
+    jobs_.change(id_, [&](Job& stored) { stored.progress.valid_loss_before = loss; });
+    jobs_.note(id_, Level::kInfo, fmt::format("The validation loss before training is {:.4f}.", *loss));
   }
+}
+
+DataSummary Run::summary() {
+  const data::Prepared& file = data_.training;
+  DataSummary summary{.examples = static_cast<std::int64_t>(file.examples.size()),
+                      .truncated = file.truncated,
+                      .trained_tokens = file.examples.trained_tokens(),
+                      .memory_mib = static_cast<std::int64_t>(data_.memory_bytes >> 20) + 1,
+                      .tokens_at_start = step_ / data_.steps_per_epoch * file.examples.tokens()};
+  if (settings_.direct) summary.skipped = file.skipped;
+  if (data_.validation) {
+    summary.examples += static_cast<std::int64_t>(data_.validation->examples.size());
+    summary.validation_trained_tokens = data_.validation->examples.trained_tokens();
+  }
+  for (std::int64_t step = step_ - step_ % data_.steps_per_epoch; step < step_; ++step) {
+    for (const std::uint32_t row : rows_of(step)) summary.tokens_at_start += file.examples.tokens(row);
+  }
+  return summary;
 }
 
 void Run::take_step(train::Trainer& trainer) {
   std::vector<train::Example> batch;
   for (const std::uint32_t row : rows_of(step_)) batch.push_back(data_.training.examples.at(row));
   const double rate = settings_.rate_at(step_, steps_);
-  const Millis began = workshop_.engine.training_status().figures.elapsed;
+  const Millis began = task_.status().figures.elapsed;
   const train::Loss loss = trainer.step(batch, rate);
-  const engine::TrainingStatus status = workshop_.engine.training_status();
+  const engine::TrainingStatus status = task_.status();
   stepped_at_ = status.figures.elapsed;
-  if (step_++ % data_.steps_per_epoch == 0) point_.epoch_loss = {}, point_.epoch_seconds = 0;
+
+  if (step_ % data_.steps_per_epoch == 0) {
+    point_.epoch_loss = {};
+    point_.epoch_seconds = 0;
+  }
+  ++step_;
   point_.epoch_loss += loss;
   point_.epoch_seconds += Seconds(stepped_at_ - began).count();
-  ledger_.note_step(id_, fmt::format("Step {}/{}: training loss={:.4f}", step_, steps_, loss.mean()),
-                    {{"step", step_}, {"total_steps", steps_}, {"train_loss", loss.mean()}, {"learning_rate", rate}});
-  ledger_.change(id_, [&](Json& job) {
-    if (!has_ended(job)) add_live_figures(job, status);  // A request may just have cancelled it.
-    job["giveway"].update({{"step", step_}, {"train_loss", loss.mean()}});
+  jobs_.note_step(id_, {step_, steps_, loss.mean(), rate});
+  jobs_.change(id_, [&](Job& job) {
+    if (!job.has_ended()) job.add_live_figures(status.figures, status.tokens);  // A request may just have cancelled it.
+    job.progress.step = step_;
+    job.progress.train_loss = loss.mean();
   });
 }
 
 void Run::end_epoch(train::Trainer& trainer) {
-  save(trainer);  // The job's adapter is made of what was saved last.
-  const std::string id = fmt::format("ftckpt-{}-{}", id_.substr(id_.find('-') + 1), step_);
-  if (workshop_.store.database().get(Table::kCheckpoints, id)) return;  // From before a restart.
-  if (!settings_.round.is_null()) return;
-  const std::optional<double> loss = validate(trainer);
-  const std::string name = fmt::format("{}:ckpt-step-{}", name_, step_);
-  workshop_.adapters.add(name, {"checkpoint", {}}, trainer.weights().to_file(workshop_.model, point_.optimizer.weights),
-                         courtesy());
-  ledger_.change(id_, [&](Json& job) { job["giveway"]["valid_loss"] = or_null(loss); });
-  const Json metrics = {{"step", step_},
-                        {"train_loss", point_.epoch_loss.mean()},
-                        {"valid_loss", or_null(loss)},
-                        {"full_valid_loss", or_null(loss)},
-                        {"epoch", step_ / data_.steps_per_epoch},
-                        {"seconds", point_.epoch_seconds}};
-  const Json checkpoint = {{"id", id},
-                           {"object", "fine_tuning.job.checkpoint"},
-                           {"created_at", unix_seconds()},
-                           {"fine_tuning_job_id", id_},
-                           {"fine_tuned_model_checkpoint", name},
-                           {"step_number", step_},
-                           {"metrics", metrics}};
-  workshop_.store.database().put(Table::kCheckpoints, checkpoint, id_);
-  ledger_.note(id_, "info",
-               fmt::format("Epoch {} of {} ended{}, with the checkpoint {}.", step_ / data_.steps_per_epoch,
-                           settings_.epochs, loss ? fmt::format(" at a validation loss of {:.4f}", *loss) : "", name));
+  save(trainer);                                                    // The job's adapter is made of what was saved last.
+  if (settings_.round || jobs_.has_checkpoint(id_, step_)) return;  // It may be from before a restart.
+
+  const std::optional<double> loss = validation_loss(trainer);
+  const std::string name = adapters::checkpoint_name(name_, step_);
+  const std::int64_t epoch = step_ / data_.steps_per_epoch;
+  base_.adapters().add(name, {adapters::Source::kCheckpoint, std::nullopt, settings_.from},
+                       trainer.weights().to_file(base_.model(), point_.optimizer.weights), throttle());
+  jobs_.change(id_, [&](Job& job) { job.progress.valid_loss = loss; });
+  jobs_.add_checkpoint({.created_at = unix_seconds(),
+                        .job = id_,
+                        .adapter = name,
+                        .step = step_,
+                        .epoch = epoch,
+                        .train_loss = point_.epoch_loss.mean(),
+                        .valid_loss = loss,
+                        .seconds = point_.epoch_seconds});
+  const std::string at_loss = loss ? fmt::format(" at a validation loss of {:.4f}", *loss) : "";
+  jobs_.note(id_, Level::kInfo,
+             fmt::format("Epoch {} of {} ended{}, with the checkpoint {}.", epoch, settings_.epochs, at_loss, name));
 }
 
 void Run::save(train::Trainer& trainer) {
   if (point_.optimizer.steps == step_) return;
   trainer.save(point_.optimizer);
-  write_resume_file(workshop_.store.resume_path(id_), point_, courtesy());
+  write_resume_file(base_.store().resume_path(id_), point_, throttle());
   saved_at_ = stepped_at_;
 }
 
-std::optional<double> Run::validate(train::Trainer& trainer) const {
+std::optional<double> Run::validation_loss(train::Trainer& trainer) const {
   if (!data_.validation) return std::nullopt;
-  const Dataset& examples = data_.validation->examples;
+  const data::Dataset& examples = data_.validation->examples;
   train::Loss loss;
   for (std::size_t next = 0; next < examples.size();) {
     leave_if_asked();
@@ -225,9 +212,9 @@ std::optional<double> Run::validate(train::Trainer& trainer) const {
 
 void Run::write_direct_copy(const formats::AdapterFile& file) const {
   if (!settings_.direct) return;
-  if (!workshop_.train_dir) refuse("The server has no --train-dir to write {} in.", settings_.direct->out);
-  AtomicFile out(*workshop_.train_dir / settings_.direct->out);
-  formats::write_gguf_adapter(file, workshop_.model.config.interleaved_head(),
+  if (!context_.train_dir) refuse("The server has no --train-dir to write {} in.", settings_.direct->out);
+  AtomicFile out(*context_.train_dir / settings_.direct->out);
+  formats::write_gguf_adapter(base_.adapters().stamped(file), base_.config().interleaved_head(),
                               [&](std::string_view bytes) { out.append(bytes); });
   out.commit();
 }
@@ -249,8 +236,8 @@ void Run::leave_if_asked() const {
   if (must_leave_()) throw engine::Interrupted();
 }
 
-std::function<void()> Run::courtesy() const {
-  return Courtesy(workshop_.engine, workshop_.engine.training_status().pacing);
+std::function<void()> Run::throttle(std::function<void()> check) const {
+  return engine::HostThrottle(context_.engine, task_.status().pacing, std::move(check));
 }
 
 }  // namespace giveway::jobs

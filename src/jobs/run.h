@@ -1,10 +1,8 @@
 #pragma once
 
-#include <functional>
-#include <string>
-
-#include "jobs/ledger.h"
-#include "jobs/prepare.h"
+#include "engine/background_task.h"
+#include "jobs/job_data.h"
+#include "jobs/job_store.h"
 #include "jobs/resume_file.h"
 
 namespace giveway::jobs {
@@ -13,40 +11,45 @@ namespace giveway::jobs {
 class Run {
  public:
   struct Result {
-    std::string adapter;
     std::string result_file;
-    Json verdict;  ///< The gate's, or null.
+    std::optional<eval::Verdict> verdict;  ///< Not yet acted on.
   };
 
-  /// When `must_leave` says so, the run saves what it has, between two steps, and throws engine::Interrupted.
-  Run(const Workshop& workshop, Ledger& ledger, const Json& job, std::function<bool()> must_leave);
+  /// It stores its adapter under `name`. When `must_leave` says so, the run saves what it has, between two steps, and
+  /// throws engine::Interrupted.
+  Run(const JobContext& context, JobStore& jobs, engine::BackgroundTask& task, const Job& job, std::string name,
+      std::function<bool()> must_leave);
 
   Result finish();
 
  private:
-  Data read_data();
+  JobData read_data();
   formats::AdapterFile train_to_the_end();
-  Json pass_gate();
-  train::Runner runner() const;
+  eval::Verdict pass_gate(const std::string& stable, const data::Dataset& check);
   void start(train::Trainer& trainer);
+  DataSummary summary();
   void take_step(train::Trainer& trainer);
   void end_epoch(train::Trainer& trainer);
   void save(train::Trainer& trainer);
-  std::optional<double> validate(train::Trainer& trainer) const;
+  std::optional<double> validation_loss(train::Trainer& trainer) const;
   void write_direct_copy(const formats::AdapterFile& file) const;
   /// The examples of a step, by their index.
   std::span<const std::uint32_t> rows_of(std::int64_t step);
   void leave_if_asked() const;
-  std::function<void()> courtesy() const;
+  /// `check` is called first each time.
+  std::function<void()> throttle(std::function<void()> check = {}) const;
 
-  const Workshop& workshop_;
-  Ledger& ledger_;
+  const JobContext& context_;
+  catalog::Base& base_;
+  JobStore& jobs_;
+  engine::BackgroundTask& task_;
   const std::string id_;
   const std::function<bool()> must_leave_;
   const Settings settings_;
   const std::string name_;
-  const Data data_;
+  const JobData data_;
   const std::int64_t steps_;
+
   std::int64_t step_ = 0;
   ResumePoint point_;  ///< Its optimizer is as it was last saved.
   Millis saved_at_{};  ///< On the job's own clock, which stops while it is paused.

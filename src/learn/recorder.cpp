@@ -22,15 +22,6 @@ Json spelled(const chat::Message& message) {
   return fields;
 }
 
-store::Asked asked_of(const chat::Conversation& conversation) {
-  store::Asked asked;
-  for (const chat::Message& message : conversation.messages) asked.messages.push_back(spelled(message));
-  for (const chat::Tool& tool : conversation.tools) asked.setting["tools"].push_back(tool.shown);
-  if (!conversation.variables.empty()) asked.setting["chat_template_kwargs"] = conversation.variables;
-  if (conversation.continues) asked.setting["continue_final_message"] = true;
-  return asked;
-}
-
 Json completion_of(const Record& record) {
   Json choices = Json::array();
   for (const Record::Reply& reply : record.replies) {
@@ -54,6 +45,15 @@ Json completion_of(const Record& record) {
 }
 
 }  // namespace
+
+store::Asked asked_of(const chat::Conversation& conversation) {
+  store::Asked asked;
+  for (const chat::Message& message : conversation.messages) asked.messages.push_back(spelled(message));
+  for (const chat::Tool& tool : conversation.tools) asked.setting["tools"].push_back(tool.shown);
+  if (!conversation.variables.empty()) asked.setting["chat_template_kwargs"] = conversation.variables;
+  if (conversation.continues) asked.setting["continue_final_message"] = true;
+  return asked;
+}
 
 chat::Message message_of(const chat::Parts& parts) {
   chat::Message message{"assistant"};
@@ -101,7 +101,7 @@ void Recorder::loop() {
     waiting_.pop_front();
     lock.unlock();
     try {
-      conversations_.add(completion_of(record), asked_of(record.conversation));
+      conversations_.add(completion_of(record), asked_of(record.conversation), record.deletions_before);
     } catch (const std::exception& error) {
       spdlog::error("{} was not stored: {}", record.id, error.what());
     }

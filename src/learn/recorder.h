@@ -27,7 +27,11 @@ struct Record {
   std::vector<Reply> replies;
   int prompt_tokens = 0;
   int reply_tokens = 0;
+  std::int64_t deletions_before = 0;  ///< Recorder::deletions() when the turn began.
 };
+
+/// A conversation as it is stored.
+store::Asked asked_of(const chat::Conversation& conversation);
 
 /// A reply's parts as an assistant's message.
 chat::Message message_of(const chat::Parts& parts);
@@ -41,6 +45,7 @@ class Recorder {
   ~Recorder();
 
   bool keeps_all() const { return keeps_all_; }
+  std::int64_t deletions() const { return conversations_.deletions(); }
   /// It does not wait. A turn that cannot be stored is logged.
   void keep(Record record);
   /// They have every turn that was given to keep() before this call.

@@ -3,13 +3,16 @@
 #include <spdlog/spdlog.h>
 
 #include "base/error.h"
-#include "jobs/courtesy.h"
-#include "jobs/rows.h"
-#include "learn/harvest.h"
+#include "data/rows.h"
+#include "engine/host_throttle.h"
+#include "jobs/memory.h"
+#include "jobs/resume_file.h"
 #include "learn/rehearsal.h"
+#include "learn/training_file.h"
 
-// Two tallies hold the rule's place in the feedback. "tried" is where the last round began, and "learned" is where the
-// last round began that was promoted. So a round that is turned away is not repeated, and its rows are still new.
+// Two tallies hold the rule's place in the feedback. "tried" is where the last round began that did not fail, and
+// "learned" is where the last round began that was promoted. So a round that is turned away is not repeated, and its
+// rows are still new.
 
 namespace giveway::learn {
 namespace {
@@ -23,16 +26,20 @@ constexpr int kLongestRow = 2048;
 
 }  // namespace
 
-Rule::Rule(const jobs::Workshop& workshop, jobs::Queue& queue, Recorder& recorder, RuleOptions options)
-    : workshop_(workshop), queue_(queue), recorder_(recorder), options_(std::move(options)) {
+Rule::Rule(const jobs::JobContext& context, jobs::Queue& queue, Recorder& recorder, RuleOptions options)
+    : context_(context),
+      store_(context.base.store()),
+      queue_(queue),
+      recorder_(recorder),
+      options_(std::move(options)) {
   if (const std::optional<Path>& path = options_.check_file) {
     check_rows_ = read_file(*path);
-    jobs::read_rows(*path, path->filename(), [](const Json& row, std::int64_t) {
-      jobs::read_row(row, true);  // A bad row is refused now, and not after the first round.
+    data::read_rows(*path, path->filename(), [](const Json& row, std::int64_t) {
+      data::read_row(row, true);  // A bad row is refused now, and not after the first round.
       return true;
     });
   }
-  workshop.adapters.reserve_stable(options_.name, "--learn");
+  context.base.adapters().reserve_stable(options_.name, "--learn");
   thread_ = std::thread(&Rule::loop, this);
 }
 
@@ -51,17 +58,28 @@ void Rule::wake() {
   woken_.notify_one();
 }
 
-Json Rule::status() const {
-  return {{"name", options_.name},
-          {"after", options_.after},
-          {"new_corrections", corrections_after(workshop_.store.database().tally(tally("tried")))}};
+Rule::Status Rule::status() const {
+  Status status{.new_corrections = new_corrections()};
+  const std::scoped_lock lock(mutex_);
+  status.problem = problem_;
+  return status;
+}
+
+void Rule::set_problem(std::optional<std::string> problem) {
+  const std::scoped_lock lock(mutex_);
+  problem_ = std::move(problem);
 }
 
 void Rule::loop() {
+  constexpr Millis kLookAtRoundEvery{500};
   const auto called = [this] { return closing_ || due_; };
   std::unique_lock lock(mutex_);
   for (bool under_way = false;;) {
-    under_way ? void(woken_.wait_for(lock, std::chrono::milliseconds(500), called)) : woken_.wait(lock, called);
+    if (under_way) {
+      woken_.wait_for(lock, kLookAtRoundEvery, called);
+    } else {
+      woken_.wait(lock, called);
+    }
     if (closing_) return;
     due_ = under_way = false;
     lock.unlock();
@@ -69,78 +87,108 @@ void Rule::loop() {
       under_way = look();
     } catch (const std::exception& error) {
       spdlog::error("--learn {}: {}", options_.name, error.what());
+      const bool ours = dynamic_cast<const Error*>(&error) != nullptr;  // Others' messages may hold paths.
+      set_problem(fmt::format("A round could not start. {}", ours ? error.what() : "See the server's log."));
     }
     lock.lock();
   }
 }
 
 bool Rule::look() {
-  store::Database& database = workshop_.store.database();
-  const std::vector<Json> last = queue_.list(
-      {.limit = 1, .condition = "json_extract(document, '$.internal.round.name') = ?", .arguments = {options_.name}});
-  for (const Json& job : last) {
-    if (!jobs::has_ended(job)) return true;
-    const std::int64_t up_to = job.at("internal").at("round").at("up_to");
-    database.set_tally(tally("tried"), up_to);
-    if (job.at("giveway").value(Json::json_pointer("/gate/promoted"), false))
-      database.set_tally(tally("learned"), up_to);
-    // A conversation that is deleted later must not linger in them.
-    for (const char* key : {"training_file", "validation_file", "check_file"}) {
-      if (job.at(key).is_string() && database.get(store::Table::kFiles, job.at(key)))
-        workshop_.store.remove_file(job.at(key));
+  std::optional<jobs::Job> failed;
+  if (const std::optional<std::string> id = queue_.stored().newest_round(options_.name)) {
+    jobs::Job job = queue_.get(*id);
+    const std::int64_t up_to = job.settings.round ? job.settings.round->up_to : 0;
+    if (!job.has_ended()) {
+      attempted_at_ = up_to;
+      set_problem(std::nullopt);
+      return true;
+    }
+    if (job.error) {
+      set_problem(fmt::format(
+          "The round {0} failed. {1} `giveway jobs resume {0}` tries it again, and so does the next feedback.", job.id,
+          job.error->message));
+      failed = std::move(job);
+    } else {
+      close_round(job, up_to);
     }
   }
-  const std::int64_t up_to = database.tally("feedback");
-  if (corrections_after(database.tally(tally("tried"))) < options_.after) return false;
+
+  const std::int64_t up_to = store_.database().tally("feedback");
+  if (new_corrections() < options_.after || (failed && attempted_at_ == up_to)) return false;
+  attempted_at_ = up_to;
   start_round(up_to);
+  set_problem(std::nullopt);
+  if (failed) {  // The new round has all its rows.
+    remove_files(failed->settings.files());
+    jobs::remove_resume_files(store_.resume_path(failed->id));
+  }
   return true;
 }
 
+void Rule::close_round(const jobs::Job& job, std::int64_t up_to) {
+  // Never back: once a round has been deleted, an earlier one is the newest.
+  const auto advance = [&](const char* what) {
+    if (store_.database().tally(tally(what)) < up_to) store_.database().set_tally(tally(what), up_to);
+  };
+  advance("tried");
+  if (job.verdict && job.verdict->promoted == true) advance("learned");
+  remove_files(job.settings.files());  // A conversation that is deleted later must not linger in them.
+  set_problem(std::nullopt);
+}
+
+void Rule::remove_files(const std::vector<std::string>& ids) {
+  for (const std::string& id : ids) {
+    try {
+      if (store_.has_file(id)) queue_.remove_file(id);
+    } catch (const Error& error) {
+      spdlog::warn("--learn {}: {}: {}", options_.name, id, error.what());  // A user's own job has come to need it.
+    }
+  }
+}
+
 void Rule::start_round(std::int64_t up_to) {
-  store::Store& store = workshop_.store;
-  const Json file =
-      harvest(recorder_.conversations(), store,
-              {.learned = store.database().tally(tally("learned")),
-               .repeats =
-                   [](std::size_t fresh) {
-                     return std::clamp<std::size_t>((kNewRowsInFile + fresh - 1) / fresh, 1, kMostRepeats);
-                   },
-               .extra_rows = rehearsal_rows()},
-              jobs::Courtesy(workshop_.engine, workshop_.pacing));
-  const int fresh = file.at("giveway").at("new_rows");
-  jobs::Settings settings{.training_file = file.at("id"),
-                          .epochs = kEpochs,
-                          .seed = up_to,
-                          .max_seq_len = std::min(kLongestRow, workshop_.model.config.context),
-                          .fit = jobs::Fit::kDropOldest,
-                          .pacing = workshop_.pacing,
-                          .promote_to = options_.name,
-                          .round = {{"name", options_.name}, {"up_to", up_to}}};
+  const auto repeats = [](std::size_t fresh) {
+    return std::clamp<std::size_t>((kNewRowsInFile + fresh - 1) / fresh, 1, kMostRepeats);
+  };
+  const Selection selection{
+      .learned = store_.database().tally(tally("learned")), .repeats = repeats, .extra_rows = rehearsal_rows()};
+  const Json file = make_training_file(recorder_.conversations(), store_, selection,
+                                       engine::HostThrottle(context_.engine, context_.pacing));
+
+  jobs::Request request;
+  request.longest_rows_up_to = kLongestRow;
+  jobs::Settings& settings = request.settings;
+  settings.training_file = file.at("id");
+  settings.validation_file = optional_at<std::string>(file.at("giveway"), "validation_file");
+  settings.epochs = kEpochs;
+  settings.seed = up_to;
+  settings.fit = data::Fit::kDropOldest;
+  settings.pacing = context_.pacing;
+  settings.promote_to = options_.name;
+  settings.round = {options_.name, up_to};
   try {
-    if (const std::optional<Json> current = workshop_.adapters.find(options_.name)) {
-      settings.from = current->at("id");
-      settings.take_shape(workshop_.shape_for(settings), workshop_.model.config);
-    }
+    catalog::Base& base = context_.base;
+    settings.from = settings.promoted_ancestor = base.adapters().stable_names().target(options_.name);
+    if (settings.from) settings.lora = adapters::LoraConfig::of(jobs::shape_for(base, settings), base.config());
     if (const std::optional<Path>& path = options_.check_file)
-      settings.check_file = store.add_file(path->filename(), "fine-tune", check_rows_).at("id");
-    const Json job = queue_.create(settings, Json::object());
-    spdlog::info("--learn {}: {} new rows started {}", options_.name, fresh, job.at("id").get<std::string>());
+      settings.check_file = store_.add_file(path->filename(), "fine-tune", check_rows_).at("id").get<std::string>();
+    const jobs::Job job = queue_.create(request, Json::object());
+    spdlog::info("--learn {}: {} new rows started {}", options_.name, file.at("giveway").at("new_rows").get<int>(),
+                 job.id);
   } catch (const Error&) {
-    for (const Json& id : {file.at("id"), file.at("giveway").at("validation_file"), or_null(settings.check_file)}) {
-      if (id.is_string()) store.remove_file(id);
-    }
+    remove_files(settings.files());
     throw;
   }
 }
 
-std::int64_t Rule::corrections_after(std::int64_t feedback) const {
-  return std::stoll(
-      workshop_.store.database()
-          .sql()
-          .run(fmt::format("SELECT count(json_extract(document, '$.giveway.feedback.correction')) FROM turns "
-                           "WHERE json_extract(document, '$.internal.judged') > {}",
-                           feedback))
-          .at(0));
+std::int64_t Rule::new_corrections() const {
+  const store::Database& database = store_.database();
+  const std::string sql = fmt::format(
+      "SELECT count(json_extract(document, '$.giveway.feedback.correction')) FROM turns "
+      "WHERE json_extract(document, '$.internal.judged') > {}",
+      database.tally(tally("tried")));
+  return std::stoll(database.sql().run(sql).at(0));
 }
 
 }  // namespace giveway::learn

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <condition_variable>
+#include <thread>
+
 #include "jobs/queue.h"
 #include "learn/recorder.h"
 
@@ -15,29 +18,45 @@ struct RuleOptions {
 /// gate. One round runs at a time. It works on a thread of its own.
 class Rule {
  public:
+  struct Status {
+    std::int64_t new_corrections = 0;
+    /// Why the last round failed or could not start. Its corrections still count as new.
+    std::optional<std::string> problem;
+  };
+
   /// Creates the stable name, at the base, if there is none.
-  Rule(const jobs::Workshop& workshop, jobs::Queue& queue, Recorder& recorder, RuleOptions options);
+  Rule(const jobs::JobContext& context, jobs::Queue& queue, Recorder& recorder, RuleOptions options);
   ~Rule();
 
-  /// Call it after any feedback.
+  /// Call it after any feedback, and after a job is resumed.
   void wake();
-  Json status() const;
+  const RuleOptions& options() const { return options_; }
+  Status status() const;
 
  private:
   void loop();
   /// Returns whether a round is under way.
   bool look();
+  /// Takes in the result of a round that did not fail.
+  void close_round(const jobs::Job& job, std::int64_t up_to);
   void start_round(std::int64_t up_to);
-  std::int64_t corrections_after(std::int64_t feedback) const;
+  void remove_files(const std::vector<std::string>& ids);
+  void set_problem(std::optional<std::string> problem);
+  std::int64_t new_corrections() const;
   std::string tally(const char* what) const { return what + (" " + options_.name); }
 
-  const jobs::Workshop& workshop_;
+  const jobs::JobContext& context_;
+  store::Store& store_;
   jobs::Queue& queue_;
   Recorder& recorder_;
   const RuleOptions options_;
   std::string check_rows_;
-  std::mutex mutex_;
+  /// The count of feedback when a round was last tried by this process. A failed one is tried again only after more.
+  std::optional<std::int64_t> attempted_at_;
+
+  mutable std::mutex mutex_;
   std::condition_variable woken_;
+  std::optional<std::string> problem_;
   bool due_ = true;
   bool closing_ = false;
   std::thread thread_;

@@ -18,7 +18,8 @@ Digest hash_of(const Range& values) {
 Digest digest_of(const formats::AdapterFile& file) {
   std::vector<Digest> pieces = {hash_of(std::array{file.rank}), hash_of(std::array{file.alpha})};
   for (const formats::LoraPair& pair : file.pairs)
-    pieces.insert(pieces.end(), {hash_of(std::array<int, 2>{pair.layer, pair.target}), hash_of(pair.a), hash_of(pair.b)});
+    pieces.insert(pieces.end(),
+                  {hash_of(std::array<int, 2>{pair.layer, pair.target}), hash_of(pair.a), hash_of(pair.b)});
   return hash_of(pieces);
 }
 

@@ -12,12 +12,12 @@ constexpr Millis kHorizon{1000};
 constexpr double kUsualGapSteps = 4;
 constexpr double kLeastGapSteps = 3;
 
-struct Field {
+struct Contenders {
   Turn* best_read = nullptr;
   Turn* oldest_read = nullptr;
   std::optional<int> streams_priority;
 
-  explicit Field(Order::Turns turns) {
+  explicit Contenders(Order::Turns turns) {
     for (Turn* turn : turns) {
       if (turn->state == State::kDecoding)
         streams_priority = std::min(streams_priority.value_or(turn->priority), turn->priority);
@@ -36,31 +36,49 @@ Millis owed_after(Millis owed, double share, Millis took, bool served, bool as_f
 
 }  // namespace
 
-std::optional<Pick> Order::pick(Turns turns) const {
-  const Field field(turns);
-  if (!field.best_read) return field.streams_priority ? std::optional(Pick{}) : std::nullopt;
-
-  const bool streams_lead = field.streams_priority && *field.streams_priority < field.best_read->priority;
-  Turn* const leader = streams_lead ? nullptr : field.best_read;
-  // Only a floor that is overdue interrupts a short request.
-  const Millis patience = leader && leader->is_short ? kHorizon : Millis{};
-  if (field.streams_priority) {
-    const Millis max_gap = max_gap_ ? std::max(*max_gap_, kLeastGapSteps * step_) : kUsualGapSteps * step_;
-    if (owed_to_streams_ > kStreamsShare * patience || gap_ + step_ >= max_gap) return Pick{nullptr, !streams_lead};
+std::optional<Decode> Order::next_step(Turns turns) const {
+  // In the order of their ids, going round from the last one.
+  const auto place = [this](BaseId base) { return std::pair(base <= last_base_, base); };
+  std::optional<Decode> step;
+  for (const Turn* turn : turns) {
+    if (turn->state == State::kDecoding && (!step || place(turn->base) < place(step->base))) step = {turn->base};
   }
-  if (field.oldest_read != leader && owed_to_oldest_ > kOldestShare * patience) return Pick{field.oldest_read, true};
-  return Pick{leader, false};
+  return step;
 }
 
-void Order::report(Turns turns, const Pick& pick, Millis took) {
-  const Field field(turns);
-  owed_to_streams_ =
-      field.streams_priority ? owed_after(owed_to_streams_, kStreamsShare, took, !pick.reader, pick.floor) : Millis{};
-  owed_to_oldest_ = field.oldest_read
-                        ? owed_after(owed_to_oldest_, kOldestShare, took, pick.reader == field.oldest_read, pick.floor)
-                        : Millis{};
-  gap_ = field.streams_priority && pick.reader ? gap_ + took : Millis{};
-  if (!pick.reader) step_ = step_ > Millis{} ? step_ + (std::min(took, 2 * step_) - step_) / 8 : took;
+std::optional<Foreground> Order::pick(Turns turns) const {
+  const Contenders contenders(turns);
+  const std::optional<Decode> step = next_step(turns);
+  Turn* const best_read = contenders.best_read;
+  if (!step && !best_read) return std::nullopt;
+  if (step && !best_read) return Foreground{*step};
+
+  const bool streams_lead = contenders.streams_priority && *contenders.streams_priority < best_read->priority;
+  // Only a floor that is overdue interrupts a short request.
+  const Millis patience = !streams_lead && best_read->is_short ? kHorizon : Millis{};
+  if (step) {
+    const Millis max_gap = max_gap_ ? std::max(*max_gap_, kLeastGapSteps * step_) : kUsualGapSteps * step_;
+    if (owed_to_streams_ > kStreamsShare * patience || gap_ + step_ >= max_gap) return Foreground{*step, !streams_lead};
+  }
+  const bool oldest_leads = !streams_lead && contenders.oldest_read == best_read;
+  if (!oldest_leads && owed_to_oldest_ > kOldestShare * patience) return Foreground{Read{contenders.oldest_read}, true};
+  if (step && streams_lead) return Foreground{*step};
+  return Foreground{Read{best_read}};
+}
+
+void Order::report(Turns turns, const Foreground& pick, Millis took) {
+  const Contenders contenders(turns);
+  const Decode* decode = pick.decode();
+  const Read* read = pick.read();
+  const bool has_streams = contenders.streams_priority.has_value();
+  const bool served_oldest = read && read->turn == contenders.oldest_read;
+  owed_to_streams_ = has_streams ? owed_after(owed_to_streams_, kStreamsShare, took, !read, pick.floor) : Millis{};
+  owed_to_oldest_ =
+      contenders.oldest_read ? owed_after(owed_to_oldest_, kOldestShare, took, served_oldest, pick.floor) : Millis{};
+  gap_ = has_streams && read ? gap_ + took : Millis{};
+  if (!decode) return;
+  last_base_ = decode->base;
+  step_ = step_ > Millis{} ? step_ + (std::min(took, 2 * step_) - step_) / 8 : took;
 }
 
 }  // namespace giveway::sched

@@ -2,18 +2,12 @@
 
 #include <span>
 
-#include "sched/turn.h"
+#include "sched/work.h"
 
 namespace giveway::sched {
 
-/// The serving work that gets a slice.
-struct Pick {
-  Turn* reader = nullptr;  ///< Null for a decode step.
-  bool floor = false;      ///< It runs ahead of better-ranked work, because it is owed.
-};
-
 /// Orders reads and decode steps. The best-ranked read leads, unless a stream has a better priority. Floors keep the
-/// rest alive: streams get a third of serving's time, and the oldest read a fifth.
+/// rest alive: streams get a third of serving's time, and the oldest read a fifth. Bases take turns at decoding.
 class Order {
  public:
   using Turns = std::span<Turn* const>;
@@ -22,14 +16,17 @@ class Order {
   explicit Order(std::optional<Millis> max_gap) : max_gap_(max_gap) {}
 
   /// Nothing if no turn has a place.
-  std::optional<Pick> pick(Turns turns) const;
+  std::optional<Foreground> pick(Turns turns) const;
+  /// The step that would come next: of the base that has waited longest. Nothing if there are no streams.
+  std::optional<Decode> next_step(Turns turns) const;
   /// `turns` are as they were when the slice was picked.
-  void report(Turns turns, const Pick& pick, Millis took);
+  void report(Turns turns, const Foreground& pick, Millis took);
   /// Training took this long. Floors divide only the time that it leaves, but streams feel the gap.
   void pass(Millis time) { gap_ += time; }
 
  private:
   std::optional<Millis> max_gap_;
+  BaseId last_base_ = 0;  ///< Of the last decode step.
   Millis owed_to_streams_{};
   Millis owed_to_oldest_{};
   Millis gap_{};   ///< Since the last decode step.

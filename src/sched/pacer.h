@@ -2,13 +2,9 @@
 
 #include "sched/fading.h"
 #include "sched/pacing.h"
+#include "sched/work.h"
 
 namespace giveway::sched {
-
-enum class Window : std::uint8_t {
-  kAlone,   ///< Training has the device for a slice.
-  kBeside,  ///< It has the side lane for one decode step.
-};
 
 /// What serving is owed after a window of length `d`, so that the cycle's mean rate is `r0 * (1 - bound)`.
 Millis yield_after(Millis d, double r0, double r_w, double bound);
@@ -63,20 +59,24 @@ class Pacer {
 
   Millis slice_;
   Pacing pacing_;
+  /// Serving time that no window has been paid with yet. It is negative while a window's yield is still owed.
   Millis budget_{};
-  Millis idle_run_{};
-  Millis window_run_{};  ///< Of windows in a row, with no serving between them.
-  Millis last_window_{};
-  Millis usual_window_{};
-  Millis since_probe_{};
-  Millis sampled_since_probe_{};
-  Millis probe_owed_{};
-  FadingRate r0_{kRateMemory};
-  FadingRate r_w_{kRateMemory};
-  FadingRate speed_alone_{kRateMemory};
-  FadingRate speed_beside_{kRateMemory};
-  FadingRate load_{kLoadMemory};
-  FadingRate idle_{kLoadMemory};
+  Millis idle_run_{};      ///< How long there has been nothing to serve.
+  Millis window_run_{};    ///< How long turns have waited for windows in a row, with no serving between them.
+  Millis last_window_{};   ///< The length of the window just before, or 0 if the last slice was serving's.
+  Millis usual_window_{};  ///< A running mean of the windows that held the device alone.
+
+  // A probe is a stretch with no window, which keeps `r0_` measured while windows are frequent.
+  Millis since_probe_{};          ///< Time since `r0_` last had enough samples.
+  Millis sampled_since_probe_{};  ///< The undisturbed decoding in that time.
+  Millis probe_owed_{};           ///< What is left of the probe under way. No window opens meanwhile.
+
+  FadingRate r0_{kRateMemory};            ///< Serving's rate in decode steps that no window disturbed.
+  FadingRate r_w_{kRateMemory};           ///< Serving's rate in decode steps beside the side lane.
+  FadingRate speed_alone_{kRateMemory};   ///< Training's progress for each millisecond with the device to itself.
+  FadingRate speed_beside_{kRateMemory};  ///< The same on the side lane.
+  FadingRate load_{kLoadMemory};          ///< The share of time that went to prompts and to each stream's own cost.
+  FadingRate idle_{kLoadMemory};          ///< The share of time with nothing to serve.
 };
 
 }  // namespace giveway::sched

@@ -30,17 +30,19 @@ void Scheduler::begin_job(Pacing pacing) {
   record_ = {};
 }
 
-Slice Scheduler::next(Instant now, bool training_ready, std::optional<Millis> step) {
+Slice Scheduler::next(Instant now, bool background_ready, std::optional<Millis> step) {
   for (Turn* turn : std::exchange(newcomers_, {})) inherit_delay(*turn);
   if (std::ranges::none_of(turns_, has_unread)) reads_behind_ = {};
 
-  training_ready_ = training_ready;
-  Slice slice{.start = now, .serve = order_.pick(turns_)};
-  if (!training_ready) return slice;
+  background_ready_ = background_ready;
+  Slice slice{.start = now, .foreground = order_.pick(turns_)};
+  if (!background_ready) return slice;
   // A read needs every core, so the side lane runs only where there are just streams.
-  const bool only_streams = slice.serve && !slice.serve->reader && !slice.serve->floor;
-  slice.train = slice.serve ? pacer_.grant(only_streams ? step : std::nullopt) : Window::kAlone;
-  if (slice.train == Window::kAlone) slice.serve.reset();
+  const bool only_streams = slice.decode() && !slice.foreground->floor;
+  const std::optional<Window> window =
+      slice.foreground ? pacer_.grant(only_streams ? step : std::nullopt) : Window::kAlone;
+  if (window) slice.background = {*window};
+  if (window == Window::kAlone) slice.foreground.reset();
   return slice;
 }
 
@@ -61,14 +63,14 @@ void Scheduler::report(const Slice& slice, const Outcome& outcome) {
   for (const Turn* turn : turns_) busy = std::max(busy, outcome.end - std::max(turn->arrival, slice.start));
   Pacer::Served cost = outcome.cost;
   cost.took = took;
-  cost.load = slice.serve && slice.serve->reader ? took : std::min(cost.load, took);
+  cost.load = slice.read() ? took : std::min(cost.load, took);
 
   Millis lost{};
-  if (slice.serve) {
-    lost = slice.train ? pacer_.trained_beside(cost, outcome.progress, outcome.still_busy) : pacer_.served(cost);
-    order_.report(turns_, *slice.serve, took);
-    note_serving(slice, *slice.serve, outcome);
-  } else if (slice.train) {
+  if (slice.foreground) {
+    lost = slice.background ? pacer_.trained_beside(cost, outcome.progress, outcome.still_busy) : pacer_.served(cost);
+    order_.report(turns_, *slice.foreground, took);
+    note_serving(slice, *slice.foreground, outcome);
+  } else if (slice.background) {
     lost = pacer_.trained_alone(took, busy, outcome.progress);
     order_.pass(took);
   } else {
@@ -77,16 +79,19 @@ void Scheduler::report(const Slice& slice, const Outcome& outcome) {
   charge(slice, outcome.end, lost);
   count(slice, took);
   using Work = Timeline::Work;
-  if (slice.serve)
-    timeline_.add(slice.serve->reader ? Work::kRead : Work::kDecode, slice.start, outcome.end, outcome.served);
-  if (slice.train) timeline_.add(Work::kTrain, slice.start, outcome.end, {}, outcome.job);
-
+  if (slice.foreground)
+    timeline_.add(slice.read() ? Work::kRead : Work::kDecode, slice.start, outcome.end, outcome.served);
+  if (slice.background) timeline_.add(Work::kTrain, slice.start, outcome.end, {}, outcome.job);
   if (!recording_) return;
-  const bool step = slice.serve && !slice.serve->reader;
-  const bool streams =
-      step || (!slice.serve && busy == took && !turns_.empty() && std::ranges::none_of(turns_, has_unread));
-  record_.add({took, slice.train.has_value(), slice.train == Window::kBeside, training_ready_, busy,
-               step ? static_cast<int>(outcome.served.size()) : 0, streams});
+  const bool held_up_streams =
+      !slice.foreground && busy == took && !turns_.empty() && std::ranges::none_of(turns_, has_unread);
+  record_.add({.took = took,
+               .window = slice.background.has_value(),
+               .beside = slice.uses_side_lane(),
+               .training_ready = background_ready_,
+               .busy = busy,
+               .tokens_decoded = slice.decode() ? static_cast<int>(outcome.served.size()) : 0,
+               .streams = slice.decode() || held_up_streams});
 }
 
 void Scheduler::charge(const Slice& slice, Instant end, Millis lost) {
@@ -98,22 +103,22 @@ void Scheduler::charge(const Slice& slice, Instant end, Millis lost) {
   if (std::ranges::any_of(turns_, has_unread)) reads_behind_ = std::max(Millis{}, reads_behind_ + lost);
 }
 
-void Scheduler::note_serving(const Slice& slice, const Pick& pick, const Outcome& outcome) {
+void Scheduler::note_serving(const Slice& slice, const Foreground& pick, const Outcome& outcome) {
   for (Turn* turn : turns_) {
     if (std::ranges::find(outcome.served, turn) != outcome.served.end()) continue;
     if (turn->arrival > slice.start) continue;
 
     const auto outranked = [&](const Turn* other) {
-      return pick.reader ? outranks(*turn, *other) : turn->priority <= other->priority;
+      return pick.read() ? outranks(*turn, *other) : turn->priority <= other->priority;
     };
     if (!turn->has_token && !pick.floor && std::ranges::all_of(outcome.served, outranked))
       ++turn->receipt.boundaries_missed;
 
     if (turn->state != State::kReading || !turn->started) continue;
-    if (pick.reader && !pick.floor && !std::exchange(turn->giving_way, true)) {
+    if (pick.read() && !pick.floor && !std::exchange(turn->giving_way, true)) {
       ++turn->receipt.gave_way;
       ++figures_.gave_way;
-      timeline_.add({slice.start, turn->id, pick.reader->id});
+      timeline_.add({slice.start, turn->id, pick.read()->turn->id});
     }
     if (turn->giving_way) turn->receipt.gave_way_for += outcome.end - slice.start;
   }
@@ -124,12 +129,12 @@ void Scheduler::note_serving(const Slice& slice, const Pick& pick, const Outcome
 }
 
 void Scheduler::count(const Slice& slice, Millis took) {
-  if (!slice.serve && !slice.train) return;
-  if (slice.serve && !slice.serve->reader) {
+  if (!slice.foreground && !slice.background) return;
+  if (slice.decode()) {
     figures_.decode += took;
     return;
   }
-  (slice.serve ? figures_.read : figures_.train) += took;
+  (slice.foreground ? figures_.read : figures_.train) += took;
   ++figures_.count;
   figures_.overruns += took > 2 * slice_ ? 1 : 0;
   figures_.longest = std::max(figures_.longest, took);

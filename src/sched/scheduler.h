@@ -9,11 +9,15 @@
 
 namespace giveway::sched {
 
-/// What runs next. With neither part, the engine waits for work.
+/// What runs next. It has both kinds of work on the side lane. With neither, the engine waits.
 struct Slice {
   Instant start;
-  std::optional<Pick> serve;
-  std::optional<Window> train;
+  std::optional<Foreground> foreground;
+  std::optional<Background> background;
+
+  const Decode* decode() const { return foreground ? foreground->decode() : nullptr; }
+  const Read* read() const { return foreground ? foreground->read() : nullptr; }
+  bool uses_side_lane() const { return background && background->window == Window::kBeside; }
 };
 
 /// What the engine measured of a slice.
@@ -47,8 +51,10 @@ class Scheduler {
   void remove(Turn& turn, Instant now);
   std::span<Turn* const> turns() const { return turns_; }
 
-  /// `step` is the predicted decode step, if there is a side lane that could run beside it.
-  Slice next(Instant now, bool training_ready, std::optional<Millis> step);
+  /// The decode step that is next in line, if there are streams.
+  std::optional<Decode> next_step() const { return order_.next_step(turns_); }
+  /// `step` is that step's predicted time, if there is a side lane that could run beside it.
+  Slice next(Instant now, bool background_ready, std::optional<Millis> step);
   void report(const Slice& slice, const Outcome& outcome);
 
   /// Starts a job's record afresh.
@@ -63,7 +69,7 @@ class Scheduler {
 
  private:
   void count(const Slice& slice, Millis took);
-  void note_serving(const Slice& slice, const Pick& pick, const Outcome& outcome);
+  void note_serving(const Slice& slice, const Foreground& pick, const Outcome& outcome);
   void charge(const Slice& slice, Instant end, Millis lost);
   void inherit_delay(Turn& turn);
 
@@ -72,7 +78,7 @@ class Scheduler {
   Pacer pacer_;
   std::vector<Turn*> turns_;
   std::vector<Turn*> newcomers_;
-  bool training_ready_ = false;
+  bool background_ready_ = false;
   bool recording_ = false;
   TrainingRecord record_;
   SliceFigures figures_;

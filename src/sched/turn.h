@@ -9,6 +9,8 @@
 namespace giveway::sched {
 
 using TurnId = std::uint64_t;
+/// Which of the engine's models a turn runs on.
+using BaseId = int;
 
 /// A turn with no more uncached tokens than this is short. Pages for as many are kept free.
 constexpr int kShortTokens = 512;
@@ -32,6 +34,7 @@ struct Receipt {
 struct Turn {
   // The engine keeps these true.
   TurnId id = 0;
+  BaseId base = 0;
   int priority = 0;  ///< Lower goes first.
   Instant arrival;
   State state = State::kQueued;

@@ -13,17 +13,45 @@ std::string internal(const char* key) { return fmt::format("json_extract(documen
 
 std::string conversation_of(const Json& turn) { return turn.at("giveway").at("conversation"); }
 
+bool is_marked(const Json& turn) { return turn.at("internal").contains("after_deleted"); }
+
+/// SQL that marks the turns that a condition, which must follow, selects.
+constexpr const char* kMarkTurns =
+    "UPDATE turns SET document = json_set(document, '$.internal.after_deleted', json('true')) WHERE ";
+
+/// The texts that a client may send back as a turn's reply.
+std::vector<std::string> replies_of(const Json& turn) {
+  std::vector<std::string> replies;
+  for (const Json& choice : turn.at("choices")) replies.push_back(choice.at("message").at("content"));
+  const Json& feedback = turn.at("giveway").at("feedback");
+  if (!feedback.is_null() && !feedback.at("correction").is_null()) replies.push_back(feedback.at("correction"));
+  return replies;
+}
+
+/// Agents put the time in their system message, so that is kept apart from the rest.
+Json::const_iterator after_system(const Json& messages) {
+  return std::find_if(messages.begin(), messages.end(),
+                      [](const Json& message) { return message.at("role") != "system"; });
+}
+
 }  // namespace
 
-void Conversations::add(Json turn, const Asked& asked) {
-  // Agents put the time in their system message, so it is kept apart from the rest.
-  const auto rest = std::find_if(asked.messages.begin(), asked.messages.end(),
-                                 [](const Json& message) { return message.at("role") != "system"; });
+void Conversations::add(Json turn, const Asked& asked, std::int64_t deletions_before) {
+  const auto rest = after_system(asked.messages);
   const Json messages(rest, asked.messages.end());
   database_.sql().transaction([&] {
+    bool marked = false;
+    for (const DeletedTurns::Match& match : deleted_.within(messages)) {
+      // Another conversation may have begun in the very same words.
+      if (has_stored_reply(messages, match.asked)) continue;
+      const bool was_running = match.deletion > deletions_before;
+      if (was_running && match.with_conversation) return;
+      marked = marked || was_running || match.same_reply;
+    }
+
     const std::vector<MessageTree::Id> way = tree_.add(messages);
-    const std::optional<std::string> earlier = goes_on_from(way, messages);
-    const std::string conversation = earlier.value_or(random_id("conv-"));
+    const std::optional<Earlier> earlier = goes_on_from(way, messages);
+    const std::string conversation = earlier ? conversation_of(earlier->turn) : random_id("conv-");
     if (!earlier) {
       database_.put(Table::kConversations, {{"id", conversation},
                                             {"object", "chat.conversation"},
@@ -34,26 +62,51 @@ void Conversations::add(Json turn, const Asked& asked) {
     turn["internal"].update({{"last", way.back()},
                              {"system", tree_.add(Json(asked.messages.begin(), rest)).back()},
                              {"setting", tree_.add(Json::array({asked.setting})).back()}});
+    if (marked || (earlier && follows_deleted(*earlier, messages))) turn["internal"]["after_deleted"] = true;
     database_.put(Table::kTurns, turn, conversation);
     make_room();
   });
 }
 
 /// A client may respell or replace a reply, so the reply only decides between turns that were asked the same.
-std::optional<std::string> Conversations::goes_on_from(const std::vector<MessageTree::Id>& way,
-                                                       const Json& messages) const {
+std::optional<Json> Conversations::turn_asked(MessageTree::Id last, const std::string& reply) const {
   const std::string sql = fmt::format(
-      "SELECT owner FROM turns WHERE {} = +CAST(?1 AS INTEGER) ORDER BY ?2 IN ("
+      "SELECT document FROM turns WHERE {} = +CAST(?1 AS INTEGER) ORDER BY ?2 IN ("
       "coalesce(json_extract(document, '$.choices[0].message.content'), ''), "
       "coalesce(json_extract(document, '$.giveway.feedback.correction'), 0)) DESC, counter DESC LIMIT 1",
       internal("last"));
-  for (std::size_t length = messages.size(); length-- > 1;) {
-    if (messages[length].at("role") != "assistant") continue;
-    if (auto found = database_.sql().first(
-            sql, {std::to_string(way[length]), messages[length].at("content").get<std::string>()}))
-      return found;
+  const auto found = database_.sql().first(sql, {std::to_string(last), reply});
+  if (!found) return std::nullopt;
+  return std::optional<Json>(std::in_place, Json::parse(*found));
+}
+
+bool Conversations::has_stored_reply(const Json& messages, std::size_t index) const {
+  const std::string reply = messages[index].at("content");
+  const auto last = tree_.find(Json(messages.begin(), messages.begin() + static_cast<std::ptrdiff_t>(index)));
+  if (!last) return false;
+  const std::optional<Json> stored = turn_asked(*last, reply);
+  return stored && std::ranges::count(replies_of(*stored), reply) > 0;
+}
+
+std::optional<Conversations::Earlier> Conversations::goes_on_from(const std::vector<MessageTree::Id>& way,
+                                                                  const Json& messages) const {
+  for (std::size_t asked = messages.size(); asked-- > 1;) {
+    if (messages[asked].at("role") != "assistant") continue;
+    if (std::optional<Json> found = turn_asked(way[asked], messages[asked].at("content")))
+      return Earlier{std::move(*found), asked};
   }
   return std::nullopt;
+}
+
+/// This goes by what is stored, so it also holds after a restart. Where a conversation has lost a turn, a reply that no
+/// stored turn accounts for is taken for that turn's.
+bool Conversations::follows_deleted(const Earlier& earlier, const Json& messages) const {
+  if (is_marked(earlier.turn)) return true;
+  const auto later = messages.begin() + static_cast<std::ptrdiff_t>(earlier.asked) + 1;
+  const bool has_unknown_reply =
+      std::any_of(later, messages.end(), [](const Json& message) { return message.at("role") == "assistant"; });
+  return has_unknown_reply &&
+         database_.get(Table::kConversations, conversation_of(earlier.turn)).value_or(Json()).contains("internal");
 }
 
 Json Conversations::turn(const std::string& id) const {
@@ -67,7 +120,8 @@ Json Conversations::turn(const std::string& id) const {
 std::optional<Asked> Conversations::asked(const Json& turn) const {
   std::optional<Asked> asked;
   database_.sql().transaction([&] {
-    if (!database_.get(Table::kTurns, turn.at("id"))) return;
+    const std::optional<Json> now = database_.get(Table::kTurns, turn.at("id"));
+    if (!now || (is_marked(*now) && !is_marked(turn))) return;
     const Json& ids = turn.at("internal");
     asked = {tree_.read(ids.at("system")), tree_.read(ids.at("setting")).at(0)};
     for (Json& message : tree_.read(ids.at("last"))) asked->messages.push_back(std::move(message));
@@ -113,13 +167,36 @@ Json Conversations::set_feedback(const std::string& id, const Json& feedback) {
 void Conversations::remove_turn(const std::string& id) {
   database_.sql().transaction([&] {
     const Json removed = turn(id);
+    const std::string conversation = conversation_of(removed);
+    database_.sql().run(std::string(kMarkTurns) + "owner = ? AND counter > (SELECT counter FROM turns WHERE id = ?)",
+                        {conversation, id});
     database_.sql().run(
-        "UPDATE turns SET document = json_set(document, '$.internal.after_deleted', json('true')) "
-        "WHERE owner = ? AND counter > (SELECT counter FROM turns WHERE id = ?)",
-        {conversation_of(removed), id});
+        "UPDATE conversations SET document = json_set(document, '$.internal.lost_a_turn', json('true')) WHERE id = ?",
+        {conversation});
+    ++deletions_;
+    remember_deleted(removed, false);
     drop(removed);
   });
   database_.sql().run("PRAGMA main.wal_checkpoint(TRUNCATE)");  // The log still has the text.
+}
+
+void Conversations::remove_unstored_turn(const Json& messages) {
+  const Json with_reply(after_system(messages), messages.end());
+  if (with_reply.empty()) return;
+  database_.sql().transaction([&] {
+    const Json asked(with_reply.begin(), with_reply.end() - 1);
+    deleted_.add(asked, {with_reply.back().at("content").get<std::string>()}, ++deletions_, false);
+    const std::optional<MessageTree::Id> reply = tree_.find(with_reply);
+    if (!reply) return;
+    database_.sql().run(
+        fmt::format("WITH RECURSIVE later (id) AS (VALUES ({}) UNION ALL SELECT messages.id FROM messages JOIN later "
+                    "ON parent = later.id) {} {} IN later",
+                    *reply, kMarkTurns, internal("last")));
+  });
+}
+
+void Conversations::remember_deleted(const Json& turn, bool with_conversation) {
+  deleted_.add(tree_.read(turn.at("internal").at("last")), replies_of(turn), deletions_, with_conversation);
 }
 
 Json Conversations::conversation(const std::string& id) const {
@@ -152,12 +229,22 @@ Json Conversations::with_counts(Json conversation) const {
   return conversation;
 }
 
-void Conversations::remove_conversation(const std::string& id) {
+std::vector<std::string> Conversations::remove_conversation(const std::string& id) {
+  std::vector<std::string> ids;
   database_.sql().transaction([&] {
     conversation(id);
-    for (const Json& each : database_.list(Table::kTurns, {.owner = id})) drop(each);
+    const std::vector<Json> turns = database_.list(Table::kTurns, {.owner = id});
+    ++deletions_;
+    // The others go on from the oldest, unless a lack of room took their common start. Reading each would be quadratic.
+    remember_deleted(turns.front(), true);
+    remember_deleted(turns.back(), true);
+    for (const Json& each : turns) {
+      ids.push_back(each.at("id"));
+      drop(each);
+    }
   });
   database_.sql().run("PRAGMA main.wal_checkpoint(TRUNCATE)");
+  return ids;
 }
 
 void Conversations::drop(const Json& turn) {
@@ -165,11 +252,15 @@ void Conversations::drop(const Json& turn) {
   database_.remove(Table::kTurns, turn.at("id"));
   if (!sql.first("SELECT 1 FROM turns WHERE owner = ? LIMIT 1", {conversation_of(turn)}))
     database_.remove(Table::kConversations, conversation_of(turn));
-  for (const char* key : {"last", "system", "setting"}) {
-    tree_.prune(turn.at("internal").at(key), [&](MessageTree::Id id) {
-      return sql.first(fmt::format("SELECT 1 FROM turns WHERE {} = {} LIMIT 1", internal(key), id)).has_value();
-    });
-  }
+  for (const char* key : {"last", "system", "setting"}) prune(turn.at("internal").at(key), key);
+}
+
+void Conversations::prune(MessageTree::Id last, const char* key) {
+  tree_.prune(last, [&](MessageTree::Id id) {
+    return database_.sql()
+        .first(fmt::format("SELECT 1 FROM turns WHERE {} = {} LIMIT 1", internal(key), id))
+        .has_value();
+  });
 }
 
 void Conversations::make_room() {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
+
 #include "store/database.h"
+#include "store/deleted_turns.h"
 #include "store/message_tree.h"
 
 namespace giveway::store {
@@ -22,33 +25,57 @@ class Conversations {
   Conversations(Database& database, std::int64_t most_bytes)
       : database_(database), tree_(database.sql()), most_bytes_(most_bytes) {}
 
-  void add(Json turn, const Asked& asked);
+  /// How many deletions there have been since the server started.
+  std::int64_t deletions() const { return deletions_; }
+  /// `deletions_before` is deletions() as it was when the turn began. If its conversation has been deleted since, it is
+  /// not stored. A turn that holds a deleted turn's text is marked `internal.after_deleted`, and is never trained on.
+  void add(Json turn, const Asked& asked, std::int64_t deletions_before);
   /// Fails with kNotFound, and says how turns are kept.
   Json turn(const std::string& id) const;
-  /// Nothing if the turn has been removed since it was read.
+  /// Nothing if the turn has been removed since it was read, or has been marked since.
   std::optional<Asked> asked(const Json& turn) const;
   /// Each of `metadata`'s members must be in a turn's.
   std::vector<Json> turns(Query query, const Json& metadata) const;
   Json set_metadata(const std::string& id, const Json& metadata);
   /// It replaces any earlier feedback on the turn. The turn's `internal.judged` is then larger than any other's.
   Json set_feedback(const std::string& id, const Json& feedback);
-  /// Later turns of its conversation still hold its text, so they are marked `internal.after_deleted`.
+  /// Later turns of its conversation still hold its text, so they are marked.
   void remove_turn(const std::string& id);
+  /// The same for a turn that was never stored itself. `messages` end with its reply.
+  void remove_unstored_turn(const Json& messages);
 
   /// Both have the number of turns, and of those with feedback.
   Json conversation(const std::string& id) const;
   std::vector<Json> conversations(const Query& query) const;
-  void remove_conversation(const std::string& id);
+  /// Returns the ids of its turns.
+  std::vector<std::string> remove_conversation(const std::string& id);
 
  private:
-  std::optional<std::string> goes_on_from(const std::vector<MessageTree::Id>& way, const Json& messages) const;
+  /// A stored turn that some messages go on from.
+  struct Earlier {
+    Json turn;
+    std::size_t asked;  ///< How many of the messages it was asked.
+  };
+
+  /// A turn whose messages end at `last`: by preference one with that reply.
+  std::optional<Json> turn_asked(MessageTree::Id last, const std::string& reply) const;
+  /// Whether a stored turn was asked the messages before `index`, and gave the one at it.
+  bool has_stored_reply(const Json& messages, std::size_t index) const;
+  /// `way` has the ids of the messages' beginnings.
+  std::optional<Earlier> goes_on_from(const std::vector<MessageTree::Id>& way, const Json& messages) const;
+  bool follows_deleted(const Earlier& earlier, const Json& messages) const;
+  void remember_deleted(const Json& turn, bool with_conversation);
   void drop(const Json& turn);
+  /// Removes a list of messages as far as no turn has it under `key`.
+  void prune(MessageTree::Id last, const char* key);
   void make_room();
   Json with_counts(Json conversation) const;
 
   Database& database_;
   MessageTree tree_;
   std::int64_t most_bytes_;
+  DeletedTurns deleted_;
+  std::atomic<std::int64_t> deletions_ = 0;
 };
 
 }  // namespace giveway::store

@@ -62,6 +62,10 @@ void Database::remove(Table table, const std::string& id) {
   sql_.run(fmt::format("DELETE FROM {} WHERE id = ?1", name_of(table)), {id});
 }
 
+void Database::remove_owned(Table table, const std::string& owner) {
+  sql_.run(fmt::format("DELETE FROM {} WHERE owner = ?1", name_of(table)), {owner});
+}
+
 std::int64_t Database::tally(const std::string& name) const {
   return std::stoll(sql_.first("SELECT value FROM tallies WHERE name = ?", {name}).value_or("0"));
 }

@@ -29,6 +29,7 @@ class Database {
   std::optional<Json> get(Table table, const std::string& id) const;
   std::vector<Json> list(Table table, const Query& query = {}) const;
   void remove(Table table, const std::string& id);
+  void remove_owned(Table table, const std::string& owner);
 
   /// A named number, which is 0 until it is set.
   std::int64_t tally(const std::string& name) const;

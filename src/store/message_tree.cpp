@@ -7,14 +7,31 @@ namespace giveway::store {
 std::vector<MessageTree::Id> MessageTree::add(const Json& list) const {
   std::vector<Id> ids = {0};
   for (const Json& value : list) {
-    const std::string body = to_text(value);
-    const Sql::Arguments row = {std::to_string(ids.back()), std::to_string(fnv_hash(body)), body};
-    std::optional<std::string> id =
-        sql_.first("SELECT id FROM messages WHERE parent = ? AND digest = ? AND body = ?", row);
+    const Sql::Arguments row = row_of(ids.back(), value);
+    std::optional<std::string> id = find_row(row);
     if (!id) id = sql_.first("INSERT INTO messages (parent, digest, body) VALUES (?, ?, ?) RETURNING id", row);
     ids.push_back(std::stoll(id.value_or("")));
   }
   return ids;
+}
+
+std::optional<MessageTree::Id> MessageTree::find(const Json& list) const {
+  Id last = 0;
+  for (const Json& value : list) {
+    const std::optional<std::string> id = find_row(row_of(last, value));
+    if (!id) return std::nullopt;
+    last = std::stoll(*id);
+  }
+  return last;
+}
+
+Sql::Arguments MessageTree::row_of(Id parent, const Json& value) {
+  const std::string body = to_text(value);
+  return {std::to_string(parent), std::to_string(fnv_hash(body)), body};
+}
+
+std::optional<std::string> MessageTree::find_row(const Sql::Arguments& row) const {
+  return sql_.first("SELECT id FROM messages WHERE parent = ? AND digest = ? AND body = ?", row);
 }
 
 Json MessageTree::read(Id last) const {

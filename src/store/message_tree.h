@@ -16,10 +16,16 @@ class MessageTree {
   /// The ids of each of the list's beginnings, from the empty one to the whole.
   std::vector<Id> add(const Json& list) const;
   Json read(Id last) const;
+  /// The id of a list, if it is there.
+  std::optional<Id> find(const Json& list) const;
   /// Removes a list's values from its end, as far as no longer list and nothing `in_use` has them.
   void prune(Id last, const std::function<bool(Id)>& in_use) const;
 
  private:
+  /// The parent, digest and body of the row that follows `parent` with `value`.
+  static Sql::Arguments row_of(Id parent, const Json& value);
+  std::optional<std::string> find_row(const Sql::Arguments& row) const;
+
   const Sql& sql_;
 };
 

@@ -11,11 +11,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-File take_folder(const Path& folder) {
+/// Folders that are there already keep their modes.
+void create_private_folder(const Path& folder) {
   std::error_code error;
   if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all);
   if (error) refuse("Cannot create {}: {}. Give another --state-dir.", folder.string(), error.message());
-  File lock = File::create(folder / "lock");
+}
+
+/// SQLite gives its log the mode of the database, and would create that by the umask.
+Path private_database(const Path& path) {
+  if (!fs::exists(path)) File::create(path, Access::kPrivate);
+  return path;
+}
+
+File take_folder(const Path& folder) {
+  if (folder.has_parent_path()) create_private_folder(folder.parent_path());
+  create_private_folder(folder);
+  File lock = File::create(folder / "lock", Access::kPrivate);
   if (::flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0) {
     refuse("Another server of this model is using {}. Stop it, or give another --state-dir.", folder.string());
   }
@@ -24,7 +36,8 @@ File take_folder(const Path& folder) {
 
 }  // namespace
 
-Store::Store(const Path& folder) : folder_(folder), lock_(take_folder(folder)), database_(folder / "giveway.db") {
+Store::Store(const Path& folder)
+    : folder_(folder), lock_(take_folder(folder)), database_(private_database(folder / "giveway.db")) {
   const std::string base = folder.filename().string();
   const std::optional<std::string> recorded =
       database_.sql().first("SELECT name FROM tallies WHERE name LIKE 'base %'");
@@ -37,7 +50,7 @@ Store::Store(const Path& folder) : folder_(folder), lock_(take_folder(folder)), 
   fs::permissions(folder, fs::perms::owner_all);
   fs::remove_all(scratch());
   for (const char* name : {"files", "adapters", "resume", "scratch"}) {
-    fs::create_directory(folder / name);
+    create_private_folder(folder / name);
     for (const fs::directory_entry& entry : fs::directory_iterator(folder / name)) {
       if (entry.path().extension() == ".partial") fs::remove(entry);  // A crash left it.
     }
@@ -51,7 +64,7 @@ Json Store::add_file(const std::string& filename, const std::string& purpose, st
 Json Store::add_file(const std::string& filename, const std::string& purpose, const Json& about,
                      const std::function<void(const AtomicFile&)>& write) {
   const std::string id = random_id("file-");
-  AtomicFile out(file_path(id));
+  AtomicFile out(file_path(id), Access::kPrivate);
   write(out);
   out.commit();
   Json file = {{"id", id},

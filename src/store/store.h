@@ -7,7 +7,7 @@ namespace giveway::store {
 /// One base model's folder of state: the database, and the files that it names. Their names are all generated.
 class Store {
  public:
-  /// Creates the folder, and refuses one that another server is using. Its name is the base's fingerprint, and one
+  /// Creates the folder, and refuses one that another server is using. Its name says whose it is, so one
   /// that was made under another name is refused too.
   explicit Store(const Path& folder);
 
@@ -20,11 +20,16 @@ class Store {
                 const std::function<void(const AtomicFile&)>& write);
   /// Fails with kNotFound.
   Json file(const std::string& id) const;
+  bool has_file(const std::string& id) const { return database_.get(Table::kFiles, id).has_value(); }
   void remove_file(const std::string& id);
 
-  Path file_path(const std::string& id) const { return folder_ / "files" / id; }
-  Path adapter_path(const std::string& name) const { return folder_ / "adapters" / name; }
-  Path resume_path(const std::string& job) const { return folder_ / "resume" / (job + ".safetensors"); }
+  const Path& folder() const { return folder_; }
+  Path files_folder() const { return folder_ / "files"; }
+  Path adapters_folder() const { return folder_ / "adapters"; }
+  Path resume_folder() const { return folder_ / "resume"; }
+  Path file_path(const std::string& id) const { return files_folder() / id; }
+  Path adapter_path(const std::string& name) const { return adapters_folder() / name; }
+  Path resume_path(const std::string& job) const { return resume_folder() / (job + ".safetensors"); }
   /// It is emptied at every start.
   Path scratch() const { return folder_ / "scratch"; }
 

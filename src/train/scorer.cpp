@@ -4,7 +4,7 @@
 
 namespace giveway::train {
 
-void Scorer::add(std::span<const Example> examples, const model::AdapterSet& adapters, std::optional<double> beta,
+void Scorer::add(std::span<const Example> examples, const model::AdapterSet& adapters, const Objective& objective,
                  Score& score) {
   std::vector<const Sample*> samples;
   for (const Example& example : examples) {
@@ -17,17 +17,18 @@ void Scorer::add(std::span<const Example> examples, const model::AdapterSet& ada
     tape_ = std::move(larger);
   }
   Pass pass(model_, *tape_, samples, adapters);
-  run_(pass.forward(), 0);
+  run_(pass.forward(), {});
+  const Dpo* dpo = std::get_if<Dpo>(&objective);
 
   const std::vector<double> losses = pass.losses();
   const std::vector<int> misses = pass.misses();
   for (std::size_t first = 0; const Example& example : examples) {
     int missed = 0;
-    for (std::size_t i = 0; i < (beta ? 1 : example.size()); ++i) {
+    for (std::size_t i = 0; i < (dpo ? 1 : example.size()); ++i) {
       score.tokens += {losses[first + i], static_cast<double>(example[i].trained_tokens())};
       missed += misses[first + i];
     }
-    if (beta) score.preference += {preference_loss(*beta * (losses[first + 1] - losses[first])), 1};
+    if (dpo) score.preference += {preference_loss(dpo->beta * (losses[first + 1] - losses[first])), 1};
     ++score.rows;
     score.exact += missed == 0 ? 1 : 0;
     first += example.size();

@@ -18,8 +18,7 @@ class Scorer {
  public:
   Scorer(const model::Model& model, Runner run) : model_(model), run_(std::move(run)) {}
 
-  /// With a `beta`, the examples are preference pairs.
-  void add(std::span<const Example> examples, const model::AdapterSet& adapters, std::optional<double> beta,
+  void add(std::span<const Example> examples, const model::AdapterSet& adapters, const Objective& objective,
            Score& score);
 
  private:

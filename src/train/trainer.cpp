@@ -22,6 +22,12 @@ std::vector<double> margins(const std::vector<double>& losses, const std::vector
   return margins;
 }
 
+double tokens_of(const Pack& pack) {
+  double tokens = 0;
+  for (const Sample* sample : pack) tokens += static_cast<double>(sample->tokens.size());
+  return tokens;
+}
+
 }  // namespace
 
 double preference_loss(double margin) { return std::max(-margin, 0.0) + std::log1p(std::exp(-std::abs(margin))); }
@@ -40,11 +46,28 @@ std::shared_ptr<model::Adapter> new_adapter(const model::Model& model, model::Ad
   return adapter;
 }
 
-Trainer::Trainer(const model::Model& model, std::shared_ptr<model::Adapter> weights,
-                 std::optional<Preference> preference, MemoryBudget budget, Runner run)
+std::vector<Pack> packs_of(std::span<const Example> examples, const Objective& objective, int pages) {
+  Pack samples;
+  for (const Example& example : examples) {
+    for (const Sample& sample : example) samples.push_back(&sample);
+  }
+  const std::size_t together = samples_together(objective);
+  std::vector<Pack> packs;
+  for (std::span<const Sample* const> left = samples; !left.empty();) {
+    std::size_t count = together;
+    while (count < left.size() && Pass::pages_of(left.first(count + together)) <= pages) count += together;
+    packs.emplace_back(left.begin(), left.begin() + count);
+    left = left.subspan(count);
+  }
+  return packs;
+}
+
+Trainer::Trainer(const model::Model& model, std::shared_ptr<model::Adapter> weights, Objective objective,
+                 model::AdapterSet reference, MemoryBudget budget, Runner run)
     : model_(model),
       weights_(std::move(weights)),
-      preference_(std::move(preference)),
+      objective_(objective),
+      reference_(std::move(reference)),
       plan_(model, weights_->shape(), budget),
       pack_pages_(plan_.pack_pages()),
       run_(std::move(run)),
@@ -53,74 +76,68 @@ Trainer::Trainer(const model::Model& model, std::shared_ptr<model::Adapter> weig
 Loss Trainer::step(std::span<const Example> examples, double learning_rate) {
   const Loss loss = accumulate(examples);
   model::Stages measure = optimizer_.measure();
-  run_(measure, 0);
+  run_(measure, {});
   if (!std::isfinite(loss.sum) || !std::isfinite(optimizer_.norm())) {
     refuse("The {} is not finite at step {}. Try a lower learning rate.", std::isfinite(loss.sum) ? "gradient" : "loss",
            optimizer_.steps() + 1);
   }
   model::Stages update = optimizer_.update(learning_rate);
-  run_(update, 0);
+  run_(update, {.must_finish = true});
   return loss;
 }
 
 void Trainer::save(OptimizerState& state) {
   model::Stages stages = optimizer_.save(state);
-  run_(stages, 0);
+  run_(stages, {.must_finish = true});
 }
 
 Loss Trainer::run_packs(std::span<const Example> examples, bool learn) {
   Loss loss;
-  Pack samples;
   for (const Example& example : examples) {
-    for (const Sample& sample : example) {
-      samples.push_back(&sample);
-      loss.count += preference_ ? 0.5 : sample.trained_tokens();
-    }
+    for (const Sample& sample : example) loss.count += takes_pairs(objective_) ? 0.5 : sample.trained_tokens();
   }
-  // A pair's gradient needs both of its losses, so it stays in one pack.
-  const std::size_t together = preference_ ? 2 : 1;
-  for (std::span<const Sample* const> left = samples; !left.empty();) {
-    std::size_t count = together;
-    while (count < left.size() && Pass::pages_of(left.first(count + together)) <= pack_pages_) count += together;
-    loss.sum +=
-        run_pack(Pack(left.begin(), left.begin() + count), learn ? std::optional(1 / loss.count) : std::nullopt);
-    left = left.subspan(count);
-  }
+  const std::optional<double> weight = learn ? std::optional(1 / loss.count) : std::nullopt;
+  for (const Pack& pack : packs_of(examples, objective_, pack_pages_))
+    loss.sum += std::visit([&](const auto& objective) { return run_pack(objective, pack, weight); }, objective_);
   return loss;
 }
 
-double Trainer::run_pack(const Pack& pack, std::optional<double> weight) {
-  const Tape& tape = tape_for(pack);
-  double tokens = 0;
-  for (const Sample* sample : pack) tokens += weight ? static_cast<double>(sample->tokens.size()) : 0;
-
-  std::vector<double> reference;
-  if (preference_) {
-    Pass pass(model_, tape, pack, preference_->reference);
-    run_(pass.forward(), kReferenceShare * tokens);
-    tokens -= kReferenceShare * tokens;
-    reference = pass.losses();
+double Trainer::run_pack(const Supervised&, const Pack& pack, std::optional<double> weight) {
+  Pass pass(model_, tape_for(pack), pack, {{weights_}});
+  if (weight) {
+    const auto weigh = [each = *weight](const std::vector<double>& losses) {
+      return std::vector<double>(losses.size(), each);
+    };
+    run_(pass.forward_and_backward(optimizer_.gradients(), weigh), {.tokens = tokens_of(pack)});
+  } else {
+    run_(pass.forward(), {});
   }
+  const std::vector<double> losses = pass.losses();
+  return std::accumulate(losses.begin(), losses.end(), 0.0);
+}
+
+double Trainer::run_pack(const Dpo& objective, const Pack& pack, std::optional<double> weight) {
+  const Tape& tape = tape_for(pack);
+  const double tokens = weight ? tokens_of(pack) : 0;
+  const double reference_tokens = kReferenceShare * tokens;
+  Pass reference_pass(model_, tape, pack, reference_);
+  run_(reference_pass.forward(), {.tokens = reference_tokens});
+  const std::vector<double> reference = reference_pass.losses();
 
   // A pair's loss is -log sigmoid(margin), whose slope is -sigmoid(-margin).
   const auto weigh = [&, each = weight.value_or(0)](const std::vector<double>& losses) {
-    if (!preference_) return std::vector<double>(losses.size(), each);
     std::vector<double> weights;
-    for (const double margin : margins(losses, reference, preference_->beta)) {
-      const double pull = each * preference_->beta / (1 + std::exp(margin));
-      weights.insert(weights.end(), {pull, -pull});
+    for (const double margin : margins(losses, reference, objective.beta)) {
+      const double slope = each * objective.beta / (1 + std::exp(margin));
+      weights.insert(weights.end(), {slope, -slope});
     }
     return weights;
   };
   Pass pass(model_, tape, pack, {{weights_}});
-  run_(weight ? pass.forward_and_backward(optimizer_.gradients(), weigh) : pass.forward(), tokens);
-
-  const std::vector<double> losses = pass.losses();
-  if (!preference_) return std::accumulate(losses.begin(), losses.end(), 0.0);
+  model::Stages& stages = weight ? pass.forward_and_backward(optimizer_.gradients(), weigh) : pass.forward();
+  run_(stages, {.tokens = tokens - reference_tokens});
   double sum = 0;
-  for (const double margin : margins(losses, reference, preference_->beta)) {
-    sum += preference_loss(margin);
-  }
+  for (const double margin : margins(pass.losses(), reference, objective.beta)) sum += preference_loss(margin);
   return sum;
 }
 

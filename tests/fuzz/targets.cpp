@@ -7,12 +7,12 @@
 #include "base/error.h"
 #include "base/scratch_folder.h"
 #include "chat/reply_parser.h"
+#include "data/row_forms.h"
+#include "data/rows.h"
 #include "formats/adapter_file.h"
 #include "formats/model_files.h"
 #include "formats/safetensors.h"
 #include "http/decoding.h"
-#include "jobs/row_forms.h"
-#include "jobs/rows.h"
 #include "model/config.h"
 #include "text/gbnf.h"
 
@@ -59,9 +59,9 @@ void rows(std::string_view bytes) {
   constexpr std::array kNames = {"rows.jsonl", "rows.csv", "rows"};
   const std::size_t choice = choose(bytes, 2 * kNames.size());
   std::int64_t last_line = 1;
-  jobs::read_rows(as_file("rows", bytes), kNames[choice % kNames.size()], [&](const Json& row, std::int64_t line) {
+  data::read_rows(as_file("rows", bytes), kNames[choice % kNames.size()], [&](const Json& row, std::int64_t line) {
     invariant(line >= std::exchange(last_line, line), "lines go backwards");
-    jobs::read_row(row, choice < kNames.size());
+    data::read_row(row, choice < kNames.size());
     return true;
   });
 }

@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
+#include "base/percent.h"
 #include "base/scratch_folder.h"
-#include "cli/bench/statistics.h"
-#include "cli/bench/trace.h"
-#include "cli/percent.h"
+#include "bench/statistics.h"
+#include "bench/trace.h"
 #include "client/hub.h"
 #include "client/hub_files.h"
 #include "client/reply.h"

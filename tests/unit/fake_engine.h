@@ -85,17 +85,17 @@ class FakeEngine {
   void run_slice(Instant latest) {
     const Slice slice = scheduler.next(time, training_, side ? std::optional(step) : std::nullopt);
     Outcome outcome;
-    if (slice.serve && slice.serve->reader) {
-      outcome.served = {slice.serve->reader};
-      time += std::min(kSlice, slice.serve->reader->remaining);
-    } else if (slice.serve) {
-      decode(slice.train.has_value(), outcome);
-    } else if (slice.train) {
+    if (const Read* read = slice.read()) {
+      outcome.served = {read->turn};
+      time += std::min(kSlice, read->turn->remaining);
+    } else if (const Decode* streams = slice.decode()) {
+      decode(streams->base, slice.uses_side_lane(), outcome);
+    } else if (slice.background) {
       time += outcome.progress = window;
     } else {
       time = coming_.empty() ? latest : std::clamp(coming_.front()->arrival, time, latest);
     }
-    cold_ = slice.train == Window::kAlone;
+    cold_ = slice.background && !slice.uses_side_lane();
     trained += outcome.progress;
     outcome.end = time;
     for (; !coming_.empty() && coming_.front()->arrival <= time; coming_.pop_front()) scheduler.add(*coming_.front());
@@ -109,9 +109,9 @@ class FakeEngine {
     if (after_slice) after_slice();
   }
 
-  void decode(bool beside, Outcome& outcome) {
+  void decode(BaseId base, bool beside, Outcome& outcome) {
     for (Turn* turn : scheduler.turns()) {
-      if (turn->state == State::kDecoding) outcome.served.push_back(turn);
+      if (turn->state == State::kDecoding && turn->base == base) outcome.served.push_back(turn);
     }
     const SideLane lane = beside ? side.value_or(SideLane{}) : SideLane{1, 0};
     const Millis took = step * lane.stretch + (cold_ ? cold_step : Millis{});

@@ -22,7 +22,7 @@ Json usage_of(const Ending& ending) {
 
 class MessageWriter : public BlockWriter {
  public:
-  MessageWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const Turn& turn)
+  MessageWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const ParsedTurn& turn)
       : BlockWriter(exchange, body),
         message_({{"id", random_id("msg_")},
                   {"type", "message"},
@@ -95,21 +95,20 @@ void add_messages(http::Router& router, const Context& context) {
   router.add("POST", "/v1/messages", [&context](const std::shared_ptr<http::Exchange>& exchange) {
     const Json json = body_of(exchange->request());
     const Fields body(json);
-    Turn turn = read_turn(context, exchange->request(), body);
+    ParsedTurn turn = read_turn(context, exchange->request(), body);
     const chat::Conversation conversation = read_anthropic_conversation(body);
     chat::ReplyShape shape = read_anthropic_shape(body);
     check_tool_choice(body, conversation.tools, shape);
-    set_conversation(context, turn, conversation, std::move(shape));
+    set_conversation(turn, conversation, std::move(shape));
     start_turns(context, exchange, {turn}, std::make_shared<MessageWriter>(exchange, body, turn));
   });
-  router.add(
-      "POST", "/v1/messages/count_tokens", json_route([&context](const http::Request& request) -> Json {
-        const Json json = body_of(request);
-        const Fields body(json);
-        context.names.adapter_for(body.string("model"));
-        chat::ReplyShape shape;
-        return {{"input_tokens", context.workshop.prompter.prompt(read_anthropic_conversation(body), shape).size()}};
-      }));
+  router.add("POST", "/v1/messages/count_tokens", json_route([&context](const http::Request& request) -> Json {
+               const Json json = body_of(request);
+               const Fields body(json);
+               const catalog::Base& base = context.names.resolve(body.string("model")).base;
+               chat::ReplyShape shape;
+               return {{"input_tokens", base.prompter().prompt(read_anthropic_conversation(body), shape).size()}};
+             }));
 }
 
 }  // namespace giveway::api

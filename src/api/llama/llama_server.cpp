@@ -7,7 +7,7 @@ namespace giveway::api {
 namespace {
 
 Json tokenize(const Context& context, const Fields& body) {
-  const text::Tokenizer& tokenizer = context.workshop.prompter.tokenizer();
+  const text::Tokenizer& tokenizer = context.base.tokenizer();
   std::string text = body.required_string("content");
   if (!body.boolean("parse_special").value_or(true)) text = tokenizer.as_text(text);
   const Tokens tokens =
@@ -26,29 +26,29 @@ Json tokenize(const Context& context, const Fields& body) {
 Json detokenize(const Context& context, const Fields& body) {
   const Json* tokens = body.array("tokens");
   if (!tokens) body.reject("tokens", "is required");
-  return {{"content", context.workshop.prompter.tokenizer().decode(read_tokens(context, body, "tokens", *tokens))}};
+  return {{"content", context.base.tokenizer().decode(read_tokens(context.base, body, "tokens", *tokens))}};
 }
 
 Json apply_template(const Context& context, const Fields& body) {
   const bool open = body.boolean("add_generation_prompt").value_or(true);
-  return {{"prompt", text::Tokenizer::unmarked(context.workshop.prompter.render(chat::read_conversation(body), open))}};
+  return {{"prompt", text::Tokenizer::unmarked(context.base.prompter().render(chat::read_conversation(body), open))}};
 }
 
 Json props(const Context& context, const Fields&) {
-  const chat::Prompter& prompter = context.workshop.prompter;
-  const engine::Options& options = context.workshop.engine.options();
+  const chat::Prompter& prompter = context.base.prompter();
+  const catalog::Limits& limits = context.base.limits();
   const auto spelled = [&](std::optional<Token> token) { return token ? prompter.tokenizer().bytes(*token) : ""; };
   const auto& chat_template = prompter.chat_template();
-  const model::UsualSampling& usual = context.workshop.model.config.sampling;
+  const model::UsualSampling& usual = context.base.config().sampling;
   const Json sampling = {{"temperature", usual.temperature},
                          {"top_k", usual.top_k},
                          {"top_p", usual.top_p},
                          {"min_p", usual.min_p},
                          {"repeat_penalty", usual.repeat_penalty}};
-  return {{"default_generation_settings", {{"n_ctx", options.context}, {"params", sampling}}},
-          {"total_slots", options.parallel},
-          {"model_alias", context.names.base()},
-          {"model_path", context.names.base()},
+  return {{"default_generation_settings", {{"n_ctx", limits.context}, {"params", sampling}}},
+          {"total_slots", limits.parallel},
+          {"model_alias", context.base.name()},
+          {"model_path", context.base.name()},
           {"modalities", {{"vision", false}, {"audio", false}}},
           {"chat_template", chat_template ? chat_template->source() : ""},
           {"bos_token", spelled(prompter.tokenizer().bos())},
@@ -57,10 +57,9 @@ Json props(const Context& context, const Fields&) {
 }
 
 Json load_adapter(const Context& context, const Fields& body) {
-  const model::Model& model = context.workshop.model;
-  const Path path = in_train_dir(context.workshop, body, "name");
+  const Path path = in_train_dir(context.job_context, body, "name");
   const auto adapter =
-      std::make_shared<model::Adapter>(model, formats::read_gguf_adapter(path, model.config.interleaved_head()));
+      context.base.adapters().instantiate(formats::read_gguf_adapter(path, context.base.config().interleaved_head()));
   return {{"id", context.slots.add(path.string(), adapter, 0)}};
 }
 

@@ -1,21 +1,22 @@
 // The training routes of CambrianTech's llama.cpp fork, as a view of our jobs.
 #include "api/llama/train_dir.h"
 #include "api/llama/train_status.h"
+#include "api/openai/job_request.h"
 #include "api/routes.h"
 #include "api/wire.h"
-#include "jobs/courtesy.h"
-#include "jobs/prepare.h"
+#include "engine/host_throttle.h"
+#include "jobs/validate.h"
 
 namespace giveway::api {
 namespace {
 
-using jobs::Fit;
+using data::Fit;
 
 constexpr sched::Pacing kUsualPacing{sched::Pacing::Kind::kShare, 250'000};
 constexpr sched::Pacing kUnpaced{sched::Pacing::Kind::kShare, sched::kMillion - 1};
 
 int read_window(const Context& context, const Fields& body) {
-  const int most = context.workshop.model.config.context;
+  const int most = context.base.config().context;
   return std::min(body.integer("window", 1, most).value_or(256), most - 1);
 }
 
@@ -31,7 +32,7 @@ const Json& read_examples(const Fields& body) {
 }
 
 jobs::Settings read_settings(const Context& context, const Fields& body) {
-  jobs::Settings::Direct direct{.out = in_train_dir(context.workshop, body, "out").filename(),
+  jobs::Settings::Direct direct{.out = in_train_dir(context.job_context, body, "out").filename(),
                                 .held_out = body.number("val_split", 0, 0.99).value_or(0.1),
                                 .windows = body.has("text"),
                                 .parse_special = body.boolean("parse_special").value_or(false),
@@ -41,21 +42,22 @@ jobs::Settings read_settings(const Context& context, const Fields& body) {
     if (key == "chunk" || key == "recompute" || key == "exact" || key.starts_with("walk_"))
       direct.ignored.push_back(key);
   }
-  const sched::Pacing pacing = jobs::read_pacing(body).value_or(kUsualPacing);
-  return {.dpo = false,
-          .epochs = body.integer("epochs", 1, 1000).value_or(1),
-          .batch_size = 1,
-          .learning_rate = body.number("lr", 1e-12, 1e30).value_or(1e-5),
-          .schedule = jobs::Schedule::kConstant,
-          .seed = body.wide_integer("seed").value_or(42),
-          .rank = body.integer("rank", 1, jobs::kLargestRank).value_or(8),
-          .alpha = body.number("alpha", jobs::kLeastAlpha, jobs::kLargestAlpha).value_or(16),
-          .targets = jobs::read_targets(body, "targets").value_or(std::vector{formats::kQuery, formats::kValue}),
-          .top_layers = body.integer("top_layers", 1),
-          .max_seq_len = read_window(context, body) + 1,
-          .fit = read_fit(body),
-          .pacing = body.boolean("yield").value_or(true) ? pacing : kUnpaced,
-          .direct = direct};
+  const sched::Pacing pacing = read_pacing(body).value_or(kUsualPacing);
+  jobs::Settings settings;
+  settings.epochs = body.integer("epochs", 1, 1000).value_or(1);
+  settings.batch_size = 1;
+  settings.learning_rate = body.number("lr", 1e-12, 1e30).value_or(1e-5);
+  settings.schedule = jobs::Schedule::kConstant;
+  settings.seed = body.wide_integer("seed").value_or(42);
+  settings.lora.rank = body.integer("rank", 1, adapters::kLargestRank).value_or(8);
+  settings.lora.alpha = body.number("alpha", adapters::kLeastAlpha, adapters::kLargestAlpha).value_or(16);
+  settings.lora.targets = read_targets(body, "targets").value_or(std::vector{formats::kQuery, formats::kValue});
+  settings.lora.top_layers = body.integer("top_layers", 1);
+  settings.max_seq_len = read_window(context, body) + 1;
+  settings.fit = read_fit(body);
+  settings.pacing = body.boolean("yield").value_or(true) ? pacing : kUnpaced;
+  settings.direct = std::move(direct);
+  return settings;
 }
 
 /// As JSONL, so that an example's line is its index plus one.
@@ -70,43 +72,43 @@ std::string rows_of(const Fields& body) {
   return rows;
 }
 
-Json start(const Context& context, const Fields& body) {
-  const Errand errand(context.errands);
+Json start(const Context& context, const Fields& body, const std::function<void()>& between) {
   static std::mutex starting;
   const std::scoped_lock lock(starting);
-  const jobs::Workshop& workshop = context.workshop;
-  jobs::Settings settings = read_settings(context, body);
+  jobs::Request request{read_settings(context, body)};
   const std::string rows = rows_of(body);
-  for (const Json& job : context.queue.unfinished()) {
-    if (job.at("status") != "paused" || job.at("internal").contains("direct"))
-      refuse("Training is busy: the job {} has not ended.", job.at("id").get<std::string>());
+  for (const jobs::Job& job : context.queue.unfinished()) {
+    if (job.status != jobs::Status::kPaused || job.settings.direct)
+      refuse("Training is busy: the job {} has not ended.", job.id);
   }
-  settings.training_file = workshop.store.add_file("examples.jsonl", "fine-tune", rows).at("id");
+
+  store::Store& store = context.base.store();
+  request.settings.training_file = store.add_file("examples.jsonl", "fine-tune", rows).at("id");
   try {
     // Only a refusal of this request tells the client that nothing started, so the examples are checked here.
-    jobs::settle(workshop, settings);
-    if (const auto obstacle =
-            jobs::prepare(workshop, settings, jobs::Courtesy(workshop.engine, settings.pacing)).obstacle) {
-      refuse("{} On /train the limit is 'window' plus one, and 'fit' is left or middle.", *obstacle);
-    }
-    context.queue.create(settings);
+    const jobs::Settings settings = jobs::validate(context.base, request);
+    const jobs::JobData data =
+        jobs::read_job_data(context.base, settings, engine::HostThrottle(context.engine, settings.pacing, between));
+    if (data.findings.obstacle)
+      refuse("{} On /train the limit is 'window' plus one, and 'fit' is left or middle.", *data.findings.obstacle);
+    context.queue.create(request);
   } catch (const std::exception&) {
-    workshop.store.remove_file(settings.training_file);
+    if (store.has_file(request.settings.training_file)) store.remove_file(request.settings.training_file);
     throw;
   }
   return {{"ok", true}, {"status", train_status(context)}};
 }
 
-Json measure(const Context& context, const Fields& body) {
-  const Errand errand(context.errands);
-  const chat::Prompter& prompter = context.workshop.prompter;
+Json measure(const Context& context, const Fields& body, const std::function<void()>& between) {
+  const chat::Prompter& prompter = context.base.prompter();
   const int window = read_window(context, body);
-  const jobs::Fitter fitter(prompter, window + 1, read_fit(body));
+  const data::Fitter fitter(prompter, {.max_tokens = window + 1, .fit = read_fit(body)}, between);
   Json examples = Json::array();
   for (const Json& example : read_examples(body)) {
+    between();
     try {
-      const jobs::Row row = jobs::read_row(example, prompter.chat_template().has_value());
-      const jobs::Fitted fitted = fitter.fit(row);
+      const data::Row row = data::read_row(example, prompter.chat_template().has_value());
+      const data::Fitted fitted = fitter.fit(row);
       examples.push_back({{"index", examples.size()},
                           {"tokens_full", fitted.full_tokens},
                           {"tokens_min", fitter.least_tokens(row)},
@@ -121,43 +123,49 @@ Json measure(const Context& context, const Fields& body) {
   return {{"ok", true}, {"window", window}, {"examples", examples}};
 }
 
-Json running_job(const Context& context) {
-  std::optional<Json> job = newest_direct_job(context);
-  if (!job || jobs::has_ended(*job)) refuse("No training is running.");
+jobs::Job running_job(const Context& context) {
+  std::optional<jobs::Job> job = newest_direct_job(context);
+  if (!job || job->has_ended()) refuse("No training is running.");
   return std::move(*job);
 }
 
-Json cancel(const Context& context, const Fields&) {
-  context.queue.cancel(running_job(context).at("id"));
-  return {{"ok", true}};
-}
-
-template <bool Pause>
-Json set_paused(const Context& context, const Fields& body) {
-  const Json job = running_job(context);
-  if (job.at("internal").at("direct").at("out") != body.required_string("out"))
+Json set_paused(const Context& context, const Fields& body, bool paused) {
+  const jobs::Job job = running_job(context);
+  if (job.settings.direct.value_or(jobs::Settings::Direct()).out != body.required_string("out"))
     body.reject("out", "is not that of the training that is running");
-  Pause ? context.queue.pause(job.at("id")) : context.queue.resume(job.at("id"));
-  return {{"ok", true}, {"pause_requested", Pause}, {"paused", Pause}};
+  if (paused) {
+    context.queue.pause(job.id);
+  } else {
+    context.queue.resume(job.id);
+  }
+  return {{"ok", true}, {"pause_requested", paused}, {"paused", paused}};
 }
 
 }  // namespace
 
 void add_train(http::Router& router, const Context& context) {
-  const auto add = [&](const char* path, Json (*answer)(const Context&, const Fields&)) {
-    router.add("POST", path, json_route([&context, answer](const http::Request& request) {
-                 try {
-                   return answer(context, Fields(body_of(request)));
-                 } catch (const Error& error) {
-                   throw Error(Fault::kInvalid, error.what(), error.param());  // The client knows no other refusal.
-                 }
-               }));
+  const auto add = [&](const char* path, http::Router::Handler handler) {
+    router.add("POST", path, [handler = std::move(handler)](const std::shared_ptr<http::Exchange>& exchange) {
+      try {
+        handler(exchange);
+      } catch (const Error& error) {
+        throw Error(Fault::kInvalid, error.what(), error.param());  // The client knows no other refusal.
+      }
+    });
   };
-  add("/train", start);
-  add("/train/measure", measure);
-  add("/train/cancel", cancel);
-  add("/train/pause", set_paused<true>);
-  add("/train/resume", set_paused<false>);
+  const auto pausing = [&context](bool paused) {
+    return json_route([&context, paused](const http::Request& request) {
+      return set_paused(context, Fields(body_of(request)), paused);
+    });
+  };
+  add("/train", side_task_route(context.side_tasks, std::bind_front(start, std::cref(context))));
+  add("/train/measure", side_task_route(context.side_tasks, std::bind_front(measure, std::cref(context))));
+  add("/train/cancel", json_route([&context](const http::Request&) -> Json {
+        context.queue.cancel(running_job(context).id);
+        return {{"ok", true}};
+      }));
+  add("/train/pause", pausing(true));
+  add("/train/resume", pausing(false));
   router.add("GET", "/train", json_route([&context](const http::Request&) { return train_status(context); }));
 }
 

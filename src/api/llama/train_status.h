@@ -5,7 +5,7 @@
 namespace giveway::api {
 
 /// The newest job that /train started.
-std::optional<Json> newest_direct_job(const Context& context);
+std::optional<jobs::Job> newest_direct_job(const Context& context);
 
 /// The body of GET /train.
 Json train_status(const Context& context);

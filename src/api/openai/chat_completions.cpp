@@ -10,9 +10,9 @@ namespace {
 using chat::Part;
 
 /// Spells one choice's parts as the fields of a message, or of deltas that join to it.
-class Speller {
+class PartEncoder {
  public:
-  Json spell(const chat::Parts& parts, bool indexed) {
+  Json encode(const chat::Parts& parts, bool indexed) {
     Json fields = Json::object();
     for (const Part& part : parts) {
       if (part.kind == Part::kText || part.kind == Part::kThought) {
@@ -44,47 +44,48 @@ class Speller {
 
 class ChatWriter : public OpenAiWriter {
  public:
-  ChatWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const std::vector<Turn>& turns,
+  ChatWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const std::vector<ParsedTurn>& turns,
              const text::Tokenizer& tokenizer)
       : OpenAiWriter({"chatcmpl-", "chat.completion", "chat.completion.chunk"}, exchange, body, turns),
         tokenizer_(tokenizer),
-        scored_(turns.front().request.sampling.top_logprobs.has_value()),
-        spellers_(turns.size()) {}
+        encoders_(turns.size()) {}
 
  private:
-  Json opening() override { return {{"delta", {{"role", "assistant"}, {"content", ""}}}, {"logprobs", nullptr}}; }
+  Json opening() override { return {{"delta", {{"role", "assistant"}, {"content", ""}}}}; }
 
   Json chunk(int choice, const Piece& piece) override {
-    return {{"delta", spellers_[choice].spell(piece.parts, true)},
-            {"logprobs", piece.tokens.empty() ? Json() : logprobs(piece)}};
+    return {{"delta", encoders_[choice].encode(piece.parts, true)}};
   }
 
   Json whole(int choice, const Piece& piece) override {
-    const Json fields = spellers_[choice].spell(piece.parts, false);
+    const Json fields = encoders_[choice].encode(piece.parts, false);
     Json message = {
         {"role", "assistant"}, {"content", fields.contains("tool_calls") ? Json() : Json("")}, {"refusal", nullptr}};
     message.update(fields);
-    return {{"message", message}, {"logprobs", logprobs(piece)}};
+    return {{"message", message}};
   }
 
-  Json logprobs(const Piece& piece) const {
-    if (!scored_) return nullptr;
+  void write_logprobs(int, const Piece& piece, const Sink& out) override {
+    if (streams() && piece.tokens.empty()) return out("null");
     const auto entry = [this](Token token, float logprob) -> Json {
       const std::string_view bytes = tokenizer_.bytes(token);
       return {
           {"token", bytes}, {"logprob", logprob}, {"bytes", std::vector<unsigned char>(bytes.begin(), bytes.end())}};
     };
-    Json content = Json::array();
-    for (const infer::Choice& choice : piece.tokens) {
-      Json& likeliest = content.emplace_back(entry(choice.token, choice.logprob))["top_logprobs"] = Json::array();
+    const auto token_at = [&](std::size_t index) {
+      const infer::Choice& choice = piece.tokens[index];
+      Json token = entry(choice.token, choice.logprob);
+      Json& likeliest = token["top_logprobs"] = Json::array();
       for (const infer::Scored& other : choice.likeliest) likeliest.push_back(entry(other.token, other.logprob));
-    }
-    return {{"content", content}, {"refusal", nullptr}};
+      return token;
+    };
+    out(R"({"content":)");
+    write_array(piece.tokens.size(), token_at, out);
+    out(R"(,"refusal":null})");
   }
 
   const text::Tokenizer& tokenizer_;
-  bool scored_;
-  std::vector<Speller> spellers_;
+  std::vector<PartEncoder> encoders_;
 };
 
 }  // namespace
@@ -95,7 +96,7 @@ void add_chat_completions(http::Router& router, const Context& context) {
     const Fields body(json);
     // To ignore it would give an answer that looks right and is not what was asked for.
     if (!body.objects("functions").empty()) body.reject("functions", "is not supported. Send them as 'tools'");
-    Turn turn = read_turn(context, exchange->request(), body);
+    ParsedTurn turn = read_turn(context, exchange->request(), body);
     const int likeliest = body.integer("top_logprobs", 0, 20).value_or(0);
     if (body.boolean("logprobs").value_or(likeliest > 0)) turn.request.sampling.top_logprobs = likeliest;
     const chat::Conversation conversation = chat::read_conversation(body);
@@ -103,10 +104,10 @@ void add_chat_completions(http::Router& router, const Context& context) {
     read_tool_choice(body, shape);
     check_tool_choice(body, conversation.tools, shape);
     read_answer_shape(body, shape);
-    set_conversation(context, turn, conversation, std::move(shape));
-    std::vector<Turn> turns;
+    set_conversation(turn, conversation, std::move(shape));
+    std::vector<ParsedTurn> turns;
     add_choices(turn, read_choices(body), turns);
-    auto writer = std::make_shared<ChatWriter>(exchange, body, turns, context.workshop.prompter.tokenizer());
+    auto writer = std::make_shared<ChatWriter>(exchange, body, turns, turn.base->tokenizer());
     start_turns(context, exchange, std::move(turns), std::move(writer));
   });
 }

@@ -17,11 +17,9 @@ std::ptrdiff_t characters(std::string_view bytes) {
 
 class CompletionWriter : public OpenAiWriter {
  public:
-  CompletionWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const std::vector<Turn>& turns,
-                   const text::Tokenizer& tokenizer, bool echo)
-      : OpenAiWriter({"cmpl-", "text_completion", "text_completion"}, exchange, body, turns),
-        tokenizer_(tokenizer),
-        scored_(turns.front().request.sampling.top_logprobs.has_value()) {
+  CompletionWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body,
+                   const std::vector<ParsedTurn>& turns, const text::Tokenizer& tokenizer, bool echo)
+      : OpenAiWriter({"cmpl-", "text_completion", "text_completion"}, exchange, body, turns), tokenizer_(tokenizer) {
     places_.resize(turns.size());
     const Json& given = *body.find("prompt");
     const std::size_t choices = read_choices(body);
@@ -30,14 +28,16 @@ class CompletionWriter : public OpenAiWriter {
       const std::string spelled = tokenizer.decode(turns[i].request.prompt);
       const std::string text = prompt.is_string() ? prompt.get<std::string>() : spelled;
       // A BOS or a space that the tokenizer put in front is not part of the text.
-      places_[i] = {turns[i].request.prompt, text, std::min<std::ptrdiff_t>(characters(text) - characters(spelled), 0)};
+      places_[i] = {turns[i].request.prompt.empty() ? std::nullopt : std::optional(turns[i].request.prompt.front()),
+                    text, std::min<std::ptrdiff_t>(characters(text) - characters(spelled), 0)};
     }
   }
 
  private:
   /// How far one choice has got.
   struct Place {
-    Tokens echo;  ///< Until it has been sent.
+    // Of a prompt that is echoed, until they have been sent.
+    std::optional<Token> first_token;
     std::string echo_text;
     std::ptrdiff_t offset = 0;  ///< In characters.
   };
@@ -45,63 +45,75 @@ class CompletionWriter : public OpenAiWriter {
   Json whole(int choice, const Piece& piece) override { return chunk(choice, piece); }
 
   Json chunk(int choice, const Piece& piece) override {
-    Place& place = places_[choice];
-    const Tokens echo = std::exchange(place.echo, {});
-    Json logprobs;
-    if (scored_) {
-      for (const char* key : {"tokens", "token_logprobs", "top_logprobs", "text_offset"}) logprobs[key] = Json::array();
-      if (!echo.empty()) add_token(echo.front(), nullptr, place, logprobs);  // Nothing predicts the first token.
-      for (const infer::Choice& pick : piece.prompt_scores) add_token(pick.token, &pick, place, logprobs);
-      for (const infer::Choice& pick : piece.tokens) {
-        const std::ptrdiff_t offset = place.offset;
-        add_token(pick.token, &pick, place, logprobs);
-        if (tokenizer_.is_control(pick.token)) place.offset = offset;  // The reply's text leaves it out.
-      }
-    }
-    std::string text = std::exchange(place.echo_text, {});
+    std::string text = std::exchange(places_[choice].echo_text, {});
     for (const chat::Part& part : piece.parts) text += part.text;
-    return {{"text", text}, {"logprobs", logprobs}};
+    return {{"text", text}};
   }
 
-  void add_token(Token token, const infer::Choice* pick, Place& place, Json& logprobs) const {
-    const std::string_view bytes = tokenizer_.bytes(token);
-    Json likeliest;
-    if (pick) {
-      likeliest = Json::object();
-      for (const infer::Scored& other : pick->likeliest)
-        likeliest.emplace(std::string(tokenizer_.bytes(other.token)), other.logprob);
-      likeliest.emplace(std::string(bytes), pick->logprob);
-    }
-    logprobs["tokens"].push_back(bytes);
-    logprobs["token_logprobs"].push_back(pick ? Json(pick->logprob) : Json());
-    logprobs["top_logprobs"].push_back(likeliest);
-    logprobs["text_offset"].push_back(std::max<std::ptrdiff_t>(place.offset, 0));
-    place.offset += characters(bytes);
+  /// A token of the prompt or the reply, with its place in the text.
+  struct Listed {
+    Token token;
+    const infer::Choice* scores;  ///< Null for a prompt's first token, which nothing predicts.
+    std::ptrdiff_t offset;
+  };
+
+  std::vector<Listed> list_tokens(Place& place, const Piece& piece) const {
+    std::vector<Listed> tokens;
+    const auto add = [&](Token token, const infer::Choice* scores, bool is_in_text) {
+      tokens.push_back({token, scores, std::max<std::ptrdiff_t>(place.offset, 0)});
+      if (is_in_text) place.offset += characters(tokenizer_.bytes(token));
+    };
+    if (const std::optional<Token> first = std::exchange(place.first_token, std::nullopt)) add(*first, nullptr, true);
+    for (const infer::Choice& pick : piece.prompt_scores) add(pick.token, &pick, true);
+    for (const infer::Choice& pick : piece.tokens) add(pick.token, &pick, !tokenizer_.is_control(pick.token));
+    return tokens;
+  }
+
+  Json likeliest_of(const Listed& listed) const {
+    if (!listed.scores) return nullptr;
+    Json likeliest = Json::object();
+    for (const infer::Scored& other : listed.scores->likeliest)
+      likeliest.emplace(std::string(tokenizer_.bytes(other.token)), other.logprob);
+    likeliest.emplace(std::string(tokenizer_.bytes(listed.token)), listed.scores->logprob);
+    return likeliest;
+  }
+
+  void write_logprobs(int choice, const Piece& piece, const Sink& out) override {
+    const std::vector<Listed> tokens = list_tokens(places_[choice], piece);
+    const auto column = [&](std::string_view opening, const auto& value_of) {
+      out(opening);
+      write_array(tokens.size(), [&](std::size_t index) { return Json(value_of(tokens[index])); }, out);
+    };
+    column(R"({"tokens":)", [&](const Listed& each) { return tokenizer_.bytes(each.token); });
+    column(R"(,"token_logprobs":)",
+           [](const Listed& each) { return each.scores ? Json(each.scores->logprob) : Json(); });
+    column(R"(,"top_logprobs":)", [&](const Listed& each) { return likeliest_of(each); });
+    column(R"(,"text_offset":)", [](const Listed& each) { return each.offset; });
+    out("}");
   }
 
   const text::Tokenizer& tokenizer_;
-  bool scored_;
   std::vector<Place> places_;
 };
 
 /// The prompt is the caller's own template, so the control tokens that it spells count.
-Tokens read_prompt(const Context& context, const Fields& body, const Json* prompt) {
-  if (prompt && prompt->is_array()) return read_tokens(context, body, "prompt", *prompt);
+Tokens read_prompt(const catalog::Base& base, const Fields& body, const Json* prompt) {
+  if (prompt && prompt->is_array()) return read_tokens(base, body, "prompt", *prompt);
   if (!prompt || !prompt->is_string())
     body.reject("prompt", "must be a string or an array of tokens, or an array of those");
-  const text::Tokenizer& tokenizer = context.workshop.prompter.tokenizer();
-  tokenizer.refuse_if_huge(prompt->get_ref<const std::string&>(), context.workshop.engine.options().context);
+  const text::Tokenizer& tokenizer = base.tokenizer();
+  tokenizer.refuse_if_huge(prompt->get_ref<const std::string&>(), base.limits().context);
   return tokenizer.encode_document(prompt->get_ref<const std::string&>());
 }
 
-std::vector<Tokens> read_prompts(const Context& context, const Fields& body) {
+std::vector<Tokens> read_prompts(const catalog::Base& base, const Fields& body) {
   const Json* given = body.find("prompt");
   if (!given || !given->is_array() || given->empty() || given->front().is_number())
-    return {read_prompt(context, body, given)};
+    return {read_prompt(base, body, given)};
   if (std::ssize(*given) * read_choices(body) > kMostChoices)
     body.reject("prompt", fmt::format("asks for more than {} replies, with 'n'", kMostChoices));
   std::vector<Tokens> prompts;
-  for (const Json& prompt : *given) prompts.push_back(read_prompt(context, body, &prompt));
+  for (const Json& prompt : *given) prompts.push_back(read_prompt(base, body, &prompt));
   return prompts;
 }
 
@@ -112,27 +124,27 @@ void add_completions(http::Router& router, const Context& context) {
     const Json json = body_of(exchange->request());
     const Fields body(json);
     if (!body.string("suffix").value_or("").empty()) body.reject("suffix", "is not supported");
-    Turn turn = read_turn(context, exchange->request(), body);
+    ParsedTurn turn = read_turn(context, exchange->request(), body);
+    const catalog::Base& base = *turn.base;
     const bool echo = body.boolean("echo").value_or(false);
     if (!body.has("max_tokens") && !turn.request.max_tokens) turn.request.max_tokens = kUsualMaxTokens;
     turn.request.sampling.top_logprobs = body.integer("logprobs", 0, 20);
     turn.request.score_prompt = echo && turn.request.sampling.top_logprobs;
     chat::ReplyShape shape;
     read_answer_shape(body, shape);
-    set_shape(context, turn, std::move(shape));
-    std::vector<Turn> turns;
-    for (Tokens& prompt : read_prompts(context, body)) {
-      const int most = context.workshop.engine.options().context;
+    set_shape(turn, std::move(shape));
+    std::vector<ParsedTurn> turns;
+    for (Tokens& prompt : read_prompts(base, body)) {
+      const int most = base.limits().context;
       if (std::ssize(prompt) > most) refuse_long_prompt(prompt.size(), most);  // Before it is copied for each choice.
       if (turn.record) {
         turn.record->raw = true;
-        turn.record->conversation.messages.push_back({"user", context.workshop.prompter.tokenizer().decode(prompt)});
+        turn.record->conversation.messages.push_back({"user", base.tokenizer().decode(prompt)});
       }
       turn.request.prompt = std::move(prompt);
       add_choices(turn, read_choices(body), turns);
     }
-    auto writer =
-        std::make_shared<CompletionWriter>(exchange, body, turns, context.workshop.prompter.tokenizer(), echo);
+    auto writer = std::make_shared<CompletionWriter>(exchange, body, turns, base.tokenizer(), echo);
     start_turns(context, exchange, std::move(turns), std::move(writer));
   });
 }

@@ -8,8 +8,8 @@ namespace {
 constexpr std::size_t kLongestFilename = 255;
 
 Json upload(store::Store& store, const http::Request& request) {
-  const http::Part& file = required_part(request, "file");
-  const std::string purpose(required_part(request, "purpose").bytes);
+  const http::FormField& file = required_field(request, "file");
+  const std::string purpose(required_field(request, "purpose").bytes);
   if (purpose != "fine-tune" && purpose != "user_data" && purpose != "evals") {
     throw Error(Fault::kInvalid, "'purpose' must be fine-tune, user_data or evals.", "purpose");
   }
@@ -18,18 +18,14 @@ Json upload(store::Store& store, const http::Request& request) {
 }
 
 Json remove(const Context& context, const std::string& id) {
-  for (const Json& job : context.queue.unfinished()) {
-    if (job.at("training_file") == id || job.at("validation_file") == id || job.value("check_file", Json()) == id)
-      refuse("The job {} needs this file. Let it end, or cancel it.", job.at("id").get<std::string>());
-  }
-  context.workshop.store.remove_file(id);
+  context.queue.remove_file(id);
   return deleted(id, "file");
 }
 
 }  // namespace
 
 void add_files(http::Router& router, const Context& context) {
-  store::Store& store = context.workshop.store;
+  store::Store& store = context.base.store();
   router.add("POST", "/v1/files",
              json_route([&store](const http::Request& request) { return upload(store, request); }));
   router.add("GET", "/v1/files", json_route([&store](const http::Request& request) {
@@ -45,8 +41,7 @@ void add_files(http::Router& router, const Context& context) {
              json_route([&context](const http::Request& request) { return remove(context, request.wildcard); }));
   router.add("GET", "/v1/files/*/content", [&store](const std::shared_ptr<http::Exchange>& exchange) {
     const std::string id = store.file(exchange->request().wildcard).at("id");
-    exchange->send(
-        {.type = "application/octet-stream", .file = std::make_shared<File>(File::open(store.file_path(id)))});
+    exchange->send_file(std::make_shared<File>(File::open(store.file_path(id))), {.type = http::kBinaryType});
   });
 }
 

@@ -61,8 +61,9 @@ void add_stored_completions(http::Router& router, const Context& context) {
     if (!json.contains("metadata")) Fields(json).reject("metadata", "is required");
     return stored.set_metadata(request.wildcard, read_metadata(Fields(json)));
   });
-  add("DELETE", "/v1/chat/completions/*", [](auto& stored, Request request) {
+  add("DELETE", "/v1/chat/completions/*", [&context](auto& stored, Request request) {
     stored.remove_turn(request.wildcard);
+    context.recent.remove(request.wildcard);
     return deleted(request.wildcard, "chat.completion.deleted");
   });
 
@@ -74,8 +75,8 @@ void add_stored_completions(http::Router& router, const Context& context) {
   });
   add("GET", "/v1/chat/conversations/*",
       [](auto& stored, Request request) { return stored.conversation(request.wildcard); });
-  add("DELETE", "/v1/chat/conversations/*", [](auto& stored, Request request) {
-    stored.remove_conversation(request.wildcard);
+  add("DELETE", "/v1/chat/conversations/*", [&context](auto& stored, Request request) {
+    for (const std::string& turn : stored.remove_conversation(request.wildcard)) context.recent.remove(turn);
     return deleted(request.wildcard, "chat.conversation.deleted");
   });
 }

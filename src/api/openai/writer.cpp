@@ -5,11 +5,11 @@
 namespace giveway::api {
 namespace {
 
-Json choice_of(int index, const Json& fields, const Ending* ending = nullptr) {
-  Json choice = {{"index", index}};
-  choice.update(fields);
-  choice["finish_reason"] = ending ? Json(ending->finish_reason()) : Json();
-  return choice;
+/// The text of an object that has members, left open for one more called `key`.
+std::string opened_for(const Json& object, std::string_view key) {
+  std::string text = to_text(object);
+  text.pop_back();
+  return fmt::format(R"({},"{}":)", text, key);
 }
 
 }  // namespace
@@ -17,44 +17,59 @@ Json choice_of(int index, const Json& fields, const Ending* ending = nullptr) {
 int read_choices(const Fields& body) { return body.integer("n", 1, kMostChoices).value_or(1); }
 
 OpenAiWriter::OpenAiWriter(Kind kind, std::shared_ptr<http::Exchange> exchange, const Fields& body,
-                           const std::vector<Turn>& turns)
+                           const std::vector<ParsedTurn>& turns)
     : exchange_(std::move(exchange)),
       stream_(body.boolean("stream").value_or(false)),
       usage_chunk_(body.object("stream_options").boolean("include_usage").value_or(false)),
+      scored_(turns.front().request.sampling.top_logprobs.has_value()),
       per_prompt_(read_choices(body)),
       envelope_({{"id", random_id(kind.id_prefix)},
                  {"object", stream_ ? kind.chunk_object : kind.whole_object},
                  {"created", unix_seconds()},
                  {"model", turns.front().model},
-                 {"system_fingerprint", "giveway-" GIVEWAY_VERSION},
-                 {"choices", Json::array()}}),
+                 {"system_fingerprint", "giveway-" GIVEWAY_VERSION}}),
       replies_(turns.size()) {}
 
 void OpenAiWriter::begin() {
   if (!stream_) return;
   exchange_->begin_stream(nullptr);
   const Json fields = opening();
-  for (int choice = 0; choice < std::ssize(replies_) && !fields.is_null(); ++choice) emit(choice_of(choice, fields));
+  for (int choice = 0; choice < std::ssize(replies_) && !fields.is_null(); ++choice) emit(choice, fields, {});
 }
 
 void OpenAiWriter::add(int choice, const Piece& piece) {
-  stream_ ? emit(choice_of(choice, chunk(choice, piece))) : replies_[choice].append(piece);
+  if (stream_) return emit(choice, chunk(choice, piece), piece);
+  replies_[choice].append(piece);
 }
 
 void OpenAiWriter::end(int choice, const Ending& ending) {
   endings_[choice] = ending;
-  if (stream_) emit(choice_of(choice, chunk(choice, {}), &ending), ending.figures());
+  if (stream_) emit(choice, chunk(choice, {}), {}, &ending);
   if (endings_.size() < replies_.size()) return;
-  if (stream_) {
-    if (usage_chunk_) emit(nullptr, {{"usage", usage()}});
-    exchange_->write("data: [DONE]\n\n");
-    return exchange_->end_stream();
+  if (!stream_) return send_whole(ending);
+  if (usage_chunk_) emit_usage();
+  exchange_->write("data: [DONE]\n\n");
+  exchange_->end_stream();
+}
+
+void OpenAiWriter::send_whole(const Ending& last) {
+  const std::shared_ptr<http::ReplyBuffer> body = exchange_->new_buffer();
+  const Sink out = [&](std::string_view text) { body->append(text); };
+  Json beside = {{"usage", usage()}};
+  beside.update(last.figures());  // The client waited for the one that ended last.
+  const auto write_choices = [&] {
+    for (const auto& [choice, ending] : endings_) {
+      if (choice > 0) out(",");
+      const Piece reply = std::move(replies_[choice]);
+      write_choice(choice, whole(choice, reply), reply, &ending, out);
+    }
+  };
+  try {
+    write_object(beside, write_choices, out);
+  } catch (const std::exception& error) {
+    return fail(failure_of(error));
   }
-  for (const auto& [index, each] : endings_)
-    envelope_["choices"].push_back(choice_of(index, whole(index, replies_[index]), &each));
-  envelope_["usage"] = usage();
-  envelope_.update(ending.figures());  // The client waited for the one that ended last.
-  exchange_->send({.body = to_text(envelope_)});
+  exchange_->send({.buffer = body});
 }
 
 void OpenAiWriter::fail(const Failure& failure) {
@@ -80,11 +95,46 @@ Json OpenAiWriter::usage() const {
           {"completion_tokens_details", {{"reasoning_tokens", sum.thought_tokens}}}};
 }
 
-void OpenAiWriter::emit(const Json& choice, const Json& beside) const {
-  Json event = envelope_;
-  if (!choice.is_null()) event["choices"].push_back(choice);
-  event.update(beside);
-  exchange_->write("data: " + to_text(event) + "\n\n");
+void OpenAiWriter::write_array(std::size_t count, const std::function<Json(std::size_t)>& value_at, const Sink& out) {
+  out("[");
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i > 0) out(",");
+    out(to_text(value_at(i)));
+  }
+  out("]");
+}
+
+void OpenAiWriter::write_choice(int choice, const Json& fields, const Piece& piece, const Ending* ending,
+                                const Sink& out) {
+  Json object = {{"index", choice}};
+  object.update(fields);
+  object["finish_reason"] = ending ? Json(ending->finish_reason()) : Json();
+  out(opened_for(object, "logprobs"));
+  if (scored_) {
+    write_logprobs(choice, piece, out);
+  } else {
+    out("null");
+  }
+  out("}");
+}
+
+void OpenAiWriter::write_object(const Json& beside, const std::function<void()>& write_choices, const Sink& out) const {
+  out(opened_for(envelope_, "choices") + "[");
+  write_choices();
+  out(beside.empty() ? "]}" : "]," + to_text(beside).substr(1));
+}
+
+void OpenAiWriter::emit(int choice, const Json& fields, const Piece& piece, const Ending* ending) {
+  std::string event = "data: ";
+  const Sink out = [&](std::string_view text) { event += text; };
+  write_object(ending ? ending->figures() : Json(), [&] { write_choice(choice, fields, piece, ending, out); }, out);
+  exchange_->write(std::move(event) + "\n\n");
+}
+
+void OpenAiWriter::emit_usage() const {
+  std::string event = "data: ";
+  write_object({{"usage", usage()}}, [] {}, [&](std::string_view text) { event += text; });
+  exchange_->write(std::move(event) + "\n\n");
 }
 
 }  // namespace giveway::api

@@ -14,7 +14,8 @@ class OpenAiWriter : public ReplyWriter {
   };
 
   /// The turns of one prompt are neighbours, and `n` of them share it.
-  OpenAiWriter(Kind kind, std::shared_ptr<http::Exchange> exchange, const Fields& body, const std::vector<Turn>& turns);
+  OpenAiWriter(Kind kind, std::shared_ptr<http::Exchange> exchange, const Fields& body,
+               const std::vector<ParsedTurn>& turns);
 
   std::string id() const override { return envelope_.at("id"); }
   void begin() override;
@@ -23,21 +24,36 @@ class OpenAiWriter : public ReplyWriter {
   void fail(const Failure& failure) override;
 
  protected:
-  // A choice's fields, less its index and finish_reason: in a stream's first chunk, if it has one before the first
-  // token; in a later chunk; and in a whole reply.
+  using Sink = std::function<void(std::string_view text)>;
+
+  // A choice's fields, less its index, logprobs and finish_reason: in a stream's first chunk, if it has one before the
+  // first token; in a later chunk; and in a whole reply.
   virtual Json opening() { return nullptr; }
   virtual Json chunk(int choice, const Piece& piece) = 0;
   virtual Json whole(int choice, const Piece& piece) = 0;
+  /// Its `logprobs`, if they were asked for. They are written as text, since as one value they could take gigabytes.
+  /// It is called after chunk() or whole().
+  virtual void write_logprobs(int choice, const Piece& piece, const Sink& out) = 0;
+
+  bool streams() const { return stream_; }
+  /// An array of `count` values, each of which is made only when it is written.
+  static void write_array(std::size_t count, const std::function<Json(std::size_t)>& value_at, const Sink& out);
 
  private:
   Json usage() const;
-  void emit(const Json& choice, const Json& beside = Json::object()) const;
+  void write_choice(int choice, const Json& fields, const Piece& piece, const Ending* ending, const Sink& out);
+  /// The envelope and `beside`, around the choices that `write_choices` writes.
+  void write_object(const Json& beside, const std::function<void()>& write_choices, const Sink& out) const;
+  void emit(int choice, const Json& fields, const Piece& piece, const Ending* ending = nullptr);
+  void emit_usage() const;
+  void send_whole(const Ending& last);
 
   std::shared_ptr<http::Exchange> exchange_;
   bool stream_;
   bool usage_chunk_;
+  bool scored_;
   int per_prompt_;
-  Json envelope_;
+  Json envelope_;  ///< Without the choices.
   std::vector<Piece> replies_;
   std::map<int, Ending> endings_;
 };

@@ -83,4 +83,11 @@ ResponseInput read_response_input(const Fields& body, const RecentResponses& rec
   return input;
 }
 
+chat::Conversation conversation_of(const std::string& response_id, const RecentResponses& recent) {
+  chat::Conversation conversation;
+  const Json items = recent.history(response_id);
+  for (const Fields& item : objects_of(items, "input")) read_item(item, conversation.messages);
+  return conversation;
+}
+
 }  // namespace giveway::api

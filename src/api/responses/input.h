@@ -17,4 +17,7 @@ struct ResponseInput {
 /// Reads `instructions`, `previous_response_id`, `input`, `tools` and `reasoning`.
 ResponseInput read_response_input(const Fields& body, const RecentResponses& recent);
 
+/// The conversation of a recent response, through its own reply.
+chat::Conversation conversation_of(const std::string& response_id, const RecentResponses& recent);
+
 }  // namespace giveway::api

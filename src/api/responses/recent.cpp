@@ -25,11 +25,6 @@ std::list<RecentResponses::Entry>::const_iterator RecentResponses::find(const st
               "", "previous_response_not_found");
 }
 
-bool RecentResponses::has(const std::string& id) const {
-  const std::scoped_lock lock(mutex_);
-  return std::ranges::count(entries_, id, &Entry::id) > 0;
-}
-
 Json RecentResponses::response(const std::string& id) const {
   std::unique_lock lock(mutex_);
   const std::string text = find(id)->response;
@@ -59,7 +54,8 @@ Json RecentResponses::output_item(const std::string& item_id) const {
 
 void RecentResponses::remove(const std::string& id) {
   const std::scoped_lock lock(mutex_);
-  const auto entry = find(id);
+  const auto entry = std::ranges::find(entries_, id, &Entry::id);
+  if (entry == entries_.end()) return;
   bytes_ -= entry->bytes();
   entries_.erase(entry);
 }

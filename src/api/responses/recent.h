@@ -17,12 +17,13 @@ class RecentResponses {
   /// `input` is every item that came before the response's output.
   void keep(const Json& response, const Json& input);
 
-  bool has(const std::string& id) const;
   // These fail with kNotFound.
   Json response(const std::string& id) const;
   /// Its input and its output.
   Json history(const std::string& id) const;
   Json output_item(const std::string& item_id) const;
+
+  /// It is harmless if the response is not there.
   void remove(const std::string& id);
 
   /// An item's id tells which response it is of.

@@ -14,22 +14,21 @@ void refuse_unsupported(const Fields& body) {
   if (body.boolean("background").value_or(false)) body.reject("background", "is not supported. Use 'stream'");
 }
 
-void respond(const Context& context, const std::shared_ptr<http::Exchange>& exchange,
-             const std::shared_ptr<RecentResponses>& recent) {
+void respond(const Context& context, const std::shared_ptr<http::Exchange>& exchange) {
   const Json json = body_of(exchange->request());
   const Fields body(json);
   refuse_unsupported(body);
-  Turn turn = read_turn(context, exchange->request(), body);
-  ResponseInput input = read_response_input(body, *recent);
+  ParsedTurn turn = read_turn(context, exchange->request(), body);
+  ResponseInput input = read_response_input(body, context.recent);
   chat::ReplyShape shape;
   read_tool_choice(body, shape);
   check_tool_choice(body, input.conversation.tools, shape);
   read_format(body.object("text").object("format"), shape);
   const chat::Conversation conversation = std::exchange(input.conversation, {});
-  const auto writer = std::make_shared<ResponseWriter>(
-      exchange, body, turn.model, context.workshop.model.config.sampling, std::move(input), recent);
+  const auto writer = std::make_shared<ResponseWriter>(exchange, body, turn.model, turn.base->config().sampling,
+                                                       std::move(input), context.recent);
   try {
-    set_conversation(context, turn, conversation, std::move(shape));
+    set_conversation(turn, conversation, std::move(shape));
     start_turns(context, exchange, {turn}, writer);
   } catch (const Error& error) {
     // Codex compacts a conversation only when the stream itself tells of the overflow.
@@ -41,22 +40,28 @@ void respond(const Context& context, const std::shared_ptr<http::Exchange>& exch
   }
 }
 
+Json delete_response(const Context& context, const std::string& id) {
+  store::Conversations& stored = context.recorder.conversations();
+  if (context.base.store().database().get(store::Table::kTurns, id)) {
+    stored.remove_turn(id);
+  } else {
+    // The responses that went on from it may be stored, though it is not.
+    stored.remove_unstored_turn(learn::asked_of(conversation_of(id, context.recent)).messages);
+  }
+  context.recent.remove(id);
+  return deleted(id, "response");
+}
+
 }  // namespace
 
 void add_responses(http::Router& router, const Context& context) {
-  const auto recent = std::make_shared<RecentResponses>();
-  router.add("POST", "/v1/responses", [&context, recent](const std::shared_ptr<http::Exchange>& exchange) {
-    respond(context, exchange, recent);
-  });
-  router.add("GET", "/v1/responses/*",
-             json_route([recent](const http::Request& request) { return recent->response(request.wildcard); }));
-  router.add("DELETE", "/v1/responses/*", json_route([&context, recent](const http::Request& request) -> Json {
-               store::Conversations& stored = context.recorder.conversations();
-               const bool was_stored =
-                   context.workshop.store.database().get(store::Table::kTurns, request.wildcard).has_value();
-               if (was_stored) stored.remove_turn(request.wildcard);
-               if (!was_stored || recent->has(request.wildcard)) recent->remove(request.wildcard);
-               return deleted(request.wildcard, "response");
+  router.add("POST", "/v1/responses",
+             [&context](const std::shared_ptr<http::Exchange>& exchange) { respond(context, exchange); });
+  router.add("GET", "/v1/responses/*", json_route([&context](const http::Request& request) {
+               return context.recent.response(request.wildcard);
+             }));
+  router.add("DELETE", "/v1/responses/*", json_route([&context](const http::Request& request) {
+               return delete_response(context, request.wildcard);
              }));
 }
 

@@ -63,11 +63,11 @@ Json new_response(const Fields& body, const std::string& model, const model::Usu
 
 ResponseWriter::ResponseWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body,
                                const std::string& model, const model::UsualSampling& sampling, ResponseInput input,
-                               std::shared_ptr<RecentResponses> recent)
+                               RecentResponses& recent)
     : BlockWriter(exchange, body),
       response_(new_response(body, model, sampling)),
       input_(std::move(input)),
-      recent_(std::move(recent)) {}
+      recent_(recent) {}
 
 void ResponseWriter::began() {
   emit("response.created", {{"response", response_}});
@@ -120,7 +120,7 @@ Json ResponseWriter::ended(const Ending& ending) {
       {"output_tokens_details", {{"reasoning_tokens", ending.thought_tokens}}},
       {"total_tokens", ending.prompt_tokens + ending.reply_tokens}};
   response_.update(ending.figures());
-  if (response_["store"] == true) recent_->keep(response_, input_.items);
+  if (response_["store"] == true) recent_.keep(response_, input_.items);
   emit("response." + status, {{"response", response_}});
   return response_;
 }

@@ -10,7 +10,7 @@ namespace giveway::api {
 class ResponseWriter : public BlockWriter {
  public:
   ResponseWriter(const std::shared_ptr<http::Exchange>& exchange, const Fields& body, const std::string& model,
-                 const model::UsualSampling& sampling, ResponseInput input, std::shared_ptr<RecentResponses> recent);
+                 const model::UsualSampling& sampling, ResponseInput input, RecentResponses& recent);
 
  private:
   std::string id() const override { return response_.at("id"); }
@@ -29,7 +29,7 @@ class ResponseWriter : public BlockWriter {
 
   Json response_;  ///< Its output holds the blocks that are closed.
   ResponseInput input_;
-  std::shared_ptr<RecentResponses> recent_;
+  RecentResponses& recent_;
   int events_ = 0;
 };
 

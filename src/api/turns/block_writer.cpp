@@ -36,7 +36,8 @@ void BlockWriter::end(int, const Ending& ending) {
     opened(blocks_.emplace_back(Block{chat::Part::kText, 0}));  // Clients read the first block unasked.
   closed(blocks_.back(), ending.by_length || ending.abandoned);
   const Json whole = ended(ending);
-  stream_ ? exchange_->end_stream() : exchange_->send({.body = to_text(whole)});
+  if (stream_) return exchange_->end_stream();
+  exchange_->send({.body = to_text(whole)});
 }
 
 void BlockWriter::fail(const Failure& failure) {

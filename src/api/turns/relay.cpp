@@ -15,7 +15,7 @@ double rounded(Millis time) { return std::round(time.count() * 100) / 100; }
 /// Turns one turn's tokens into pieces.
 class Reader {
  public:
-  Reader(const text::Tokenizer& tokenizer, const Turn& turn)
+  Reader(const text::Tokenizer& tokenizer, const ParsedTurn& turn)
       : tokenizer_(tokenizer),
         end_tokens_(turn.request.end_tokens),
         text_(turn.stops),
@@ -69,12 +69,12 @@ class Reader {
   Ending ending_;
 };
 
-/// Carries one request's events from the engine to its writer, on the network's thread.
+/// Carries one request's events from the engine to its writer, one at a time.
 class Relay {
  public:
-  Relay(const jobs::Workshop& workshop, const std::vector<Turn>& turns, std::shared_ptr<ReplyWriter> writer)
-      : engine_(workshop.engine), writer_(std::move(writer)) {
-    for (const Turn& turn : turns) readers_.push_back(std::make_unique<Reader>(workshop.prompter.tokenizer(), turn));
+  Relay(engine::Engine& engine, const std::vector<ParsedTurn>& turns, std::shared_ptr<ReplyWriter> writer)
+      : engine_(engine), writer_(std::move(writer)) {
+    for (const ParsedTurn& turn : turns) readers_.push_back(std::make_unique<Reader>(turn.base->tokenizer(), turn));
   }
 
   /// It may come after the first events, which the engine sends without waiting for submit() to return.
@@ -147,24 +147,31 @@ Json Ending::figures() const {
             {"slowdown_ppm", std::llround(receipt.slowdown() * sched::kMillion)}}}};
 }
 
-void start_turns(const Context& context, const std::shared_ptr<http::Exchange>& exchange, std::vector<Turn> turns,
+void start_turns(const Context& context, const std::shared_ptr<http::Exchange>& exchange, std::vector<ParsedTurn> turns,
                  std::shared_ptr<ReplyWriter> writer) {
   if (const auto& record = turns.front().record)
     writer = keeping(context.recorder, std::move(*record), turns.size(), std::move(writer));
-  const auto relay = std::make_shared<Relay>(context.workshop, turns, std::move(writer));
+  engine::Engine& engine = context.engine;
+  const catalog::Base& base = *turns.front().base;
+  const auto relay = std::make_shared<Relay>(engine, turns, std::move(writer));
+  // Log-probabilities can take seconds to write out, which the network's thread must not spend.
+  const auto post = [exchange,
+                     scored = turns.front().request.sampling.top_logprobs.has_value()](std::function<void()> task) {
+    if (scored) return exchange->post_to_worker(std::move(task));
+    exchange->post(std::move(task));
+  };
   std::vector<engine::TurnRequest> requests;
-  for (Turn& turn : turns) {
-    turn.request.listener = [exchange, relay, choice = static_cast<int>(requests.size())](engine::TurnEvent event) {
-      exchange->post([relay, choice, kept = std::move(event)] { relay->on_event(choice, kept); });
+  for (ParsedTurn& turn : turns) {
+    turn.request.listener = [post, relay, choice = static_cast<int>(requests.size())](engine::TurnEvent event) {
+      post([relay, choice, kept = std::move(event)] { relay->on_event(choice, kept); });
     };
     requests.push_back(std::move(turn.request));
   }
-  engine::Engine& engine = context.workshop.engine;
-  const std::vector<sched::TurnId> ids = engine.submit(std::move(requests));
+  const std::vector<sched::TurnId> ids = engine.submit(base, std::move(requests));
   exchange->on_leave([&engine, ids] {
     for (const sched::TurnId id : ids) engine.stop(id);
   });
-  exchange->post([relay, ids] { relay->on_submitted(ids); });
+  post([relay, ids] { relay->on_submitted(ids); });
 }
 
 }  // namespace giveway::api

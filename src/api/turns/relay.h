@@ -35,8 +35,8 @@ struct Ending {
   Json figures() const;
 };
 
-/// Writes a request's replies in one dialect. It is called on the network's thread: begin(), then for each choice any
-/// add() and one end(). After fail() there are no more calls.
+/// Writes a request's replies in one dialect. It is called on the network's thread, or on a worker if the replies have
+/// log-probabilities: begin(), then for each choice any add() and one end(). After fail() there are no more calls.
 class ReplyWriter {
  public:
   virtual ~ReplyWriter() = default;
@@ -51,7 +51,7 @@ class ReplyWriter {
 
 /// Submits a turn for each choice, and passes their replies to `writer` as they come. They stop if the client leaves.
 /// If the engine refuses them, this throws and nothing has been written.
-void start_turns(const Context& context, const std::shared_ptr<http::Exchange>& exchange, std::vector<Turn> turns,
+void start_turns(const Context& context, const std::shared_ptr<http::Exchange>& exchange, std::vector<ParsedTurn> turns,
                  std::shared_ptr<ReplyWriter> writer);
 
 }  // namespace giveway::api

@@ -74,29 +74,32 @@ std::vector<std::string> read_stops(const Fields& body) {
 
 }  // namespace
 
-Turn read_turn(const Context& context, const http::Request& request, const Fields& body) {
-  const jobs::Workshop& workshop = context.workshop;
-  const std::optional<std::string> adapter = context.names.adapter_for(body.string("model"));
-  Turn turn;
-  turn.model = adapter.value_or(context.names.base());
+ParsedTurn read_turn(const Context& context, const http::Request& request, const Fields& body) {
+  const ModelRef model = context.names.resolve(body.string("model"));
+  const std::optional<std::string>& adapter = model.adapter;
+  ParsedTurn turn;
+  turn.base = &model.base;
+  turn.model = model.name();
   turn.stops = read_stops(body);
   if (body.boolean("store").value_or(false) || context.recorder.keeps_all()) {
-    turn.record = std::make_shared<learn::Record>(learn::Record{.route = request.path,
-                                                                .model = body.string("model").value_or(turn.model),
-                                                                .adapter = adapter,
-                                                                .metadata = read_metadata(body)});
+    turn.record = std::make_shared<learn::Record>();
+    turn.record->route = request.path;
+    turn.record->model = body.string("model").value_or(turn.model);
+    turn.record->adapter = adapter;
+    turn.record->metadata = read_metadata(body);
+    turn.record->deletions_before = context.recorder.deletions();
   }
   engine::TurnRequest& asked = turn.request;
   if (!adapter || body.has("lora")) asked.adapters = context.slots.in_use(body.array("lora"));
-  if (adapter) asked.adapters.push_back({workshop.adapters.load(*adapter)});
+  if (adapter) asked.adapters.push_back({model.base.adapters().load(*adapter)});
   asked.priority = read_priority(request, body);
-  asked.sampling = read_sampling(body, workshop.model.config);
+  asked.sampling = read_sampling(body, model.base.config());
   asked.use_cache = body.boolean("cache_prompt").value_or(true);
   for (const char* key : {"max_tokens", "max_completion_tokens", "max_output_tokens"}) {
     if (body.has(key)) asked.max_tokens = body.integer(key, -1);
   }
   if (asked.max_tokens == -1) asked.max_tokens.reset();  // llama-server's spelling of no limit.
-  asked.end_tokens = workshop.prompter.tokenizer().end_tokens();
+  asked.end_tokens = model.base.tokenizer().end_tokens();
   if (body.boolean("ignore_eos").value_or(false)) {
     for (const Token token : asked.end_tokens)
       asked.sampling.logit_bias[token] = kBanned;  // A grammar can still force one.
@@ -104,20 +107,18 @@ Turn read_turn(const Context& context, const http::Request& request, const Field
   return turn;
 }
 
-void set_shape(const Context& context, Turn& turn, chat::ReplyShape shape) {
-  turn.request.sampling.constraint = context.workshop.prompter.constraint(shape);
+void set_shape(ParsedTurn& turn, chat::ReplyShape shape) {
+  turn.request.sampling.constraint = turn.base->prompter().constraint(shape);
   turn.shape = std::make_shared<const chat::ReplyShape>(std::move(shape));
 }
 
-void set_conversation(const Context& context, Turn& turn, const chat::Conversation& conversation,
-                      chat::ReplyShape shape) {
-  turn.request.prompt =
-      context.workshop.prompter.prompt(conversation, shape, context.workshop.engine.options().context);
+void set_conversation(ParsedTurn& turn, const chat::Conversation& conversation, chat::ReplyShape shape) {
+  turn.request.prompt = turn.base->prompter().prompt(conversation, shape, turn.base->limits().context);
   if (turn.record) turn.record->conversation = conversation;
-  set_shape(context, turn, std::move(shape));
+  set_shape(turn, std::move(shape));
 }
 
-void add_choices(const Turn& turn, int count, std::vector<Turn>& turns) {
+void add_choices(const ParsedTurn& turn, int count, std::vector<ParsedTurn>& turns) {
   for (int i = 0; i < count; ++i) {
     infer::Sampling& sampling = turns.emplace_back(turn).request.sampling;
     sampling.seed += i;
@@ -125,8 +126,8 @@ void add_choices(const Turn& turn, int count, std::vector<Turn>& turns) {
   }
 }
 
-Tokens read_tokens(const Context& context, const Fields& body, std::string_view key, const Json& array) {
-  const int vocabulary = context.workshop.model.config.vocabulary;
+Tokens read_tokens(const catalog::Base& base, const Fields& body, std::string_view key, const Json& array) {
+  const int vocabulary = base.config().vocabulary;
   Tokens tokens;
   for (const Json& id : array) {
     if (!id.is_number_integer() || id < 0 || id >= vocabulary)

@@ -1,7 +1,7 @@
-#include "cli/bench/give_way.h"
-#include "cli/bench/replay.h"
-#include "cli/bench/slowdown.h"
-#include "cli/bench/speed.h"
+#include "bench/give_way.h"
+#include "bench/replay.h"
+#include "bench/slowdown.h"
+#include "bench/speed.h"
 #include "cli/flags/command.h"
 
 namespace giveway::cli {

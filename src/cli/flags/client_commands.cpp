@@ -1,7 +1,9 @@
 #include "cli/adapters.h"
 #include "cli/chat.h"
+#include "cli/cleanup.h"
 #include "cli/conversations.h"
 #include "cli/eval.h"
+#include "cli/files.h"
 #include "cli/flags/command.h"
 #include "cli/jobs.h"
 #include "cli/status.h"
@@ -79,6 +81,9 @@ void add_jobs(CLI::App& root) {
   on_job("pause", "Pause a job", pause_job);
   on_job("resume", "Resume a paused job", resume_job);
   on_job("cancel", "End a job for good", cancel_job);
+  command.verb("delete", "ID", "Delete jobs that have ended, with their checkpoints. Their adapters stay", delete_jobs)
+      .add_option("ID", options.ids, "The jobs")
+      ->required();
   on_job("events", "List a job's events", list_events);
   on_job("checkpoints", "List a job's checkpoints", list_checkpoints);
   add_pacing(on_job("pace", "Change a job's pacing", pace_job, "ID --max-slowdown 25%"), options.pacing);
@@ -93,9 +98,10 @@ void add_adapters(CLI::App& root) {
   CLI::App& load = command.verb("load", "mine mine.gguf", "Upload an adapter, and serve it", load_adapter);
   load.add_option("NAME", options.name, "The name that it answers to")->required();
   load.add_option("PATH", options.path, "A .gguf file or a PEFT folder")->required();
-  command.verb("delete", "mine", "Delete an adapter", delete_adapter)
-      .add_option("NAME", options.name, "Its name")
-      ->required();
+  CLI::App& remove = command.verb("delete", "mine --with-checkpoints", "Delete adapters", delete_adapters);
+  remove.add_option("NAME", options.names, "Their names")->required();
+  remove.add_flag("--with-checkpoints", options.with_checkpoints,
+                  "Also their jobs' checkpoints, but for those that a stable name or a job holds");
   CLI::App& promote = command.verb("promote", "mine live", "Point a stable name to an adapter", promote_adapter);
   promote.add_option("NAME", options.name, "The adapter")->required();
   promote.add_option("STABLE,--to", options.stable, "The stable name")->required();
@@ -118,10 +124,12 @@ void add_conversations(CLI::App& root) {
   add_json(command.app(), options.json);
   add_amount(command.app(), "--limit", options.limit, "List only this many of the newest");
   command.verb("list", "--json", "List the conversations (the default)", list_conversations);
-  for (CLI::App* verb : {&command.verb("show", "ID", "Read a conversation, or one turn", show_conversation),
-                         &command.verb("delete", "ID", "Delete a conversation, or one turn", delete_conversation)}) {
-    verb->add_option("ID", options.id, "Its id")->required();
-  }
+  command.verb("show", "ID", "Read a conversation, or one turn", show_conversation)
+      .add_option("ID", options.id, "Its id")
+      ->required();
+  command.verb("delete", "ID", "Delete conversations, or single turns", delete_conversations)
+      .add_option("ID", options.ids, "Their ids")
+      ->required();
   CLI::App& rows = command.verb("export", "-o rows.jsonl --held-out held-out.jsonl",
                                 "Write the judged turns as a training file", export_conversations);
   rows.add_option("-o,--output", options.path, "The JSONL file")->required();
@@ -131,6 +139,24 @@ void add_conversations(CLI::App& root) {
       ->capture_default_str();
   rows.add_option("--metadata", options.metadata, "KEY=VALUE: only turns that have it; repeatable");
   command.app().footer("Example:\n  giveway conversations --limit 5");
+}
+
+void add_files(CLI::App& root) {
+  const Command<FilesOptions> command(root, "files", "List and delete uploaded files", list_files);
+  FilesOptions& options = command.options();
+  add_json(command.app(), options.json);
+  add_amount(command.app(), "--limit", options.limit, "List only this many of the newest");
+  command.verb("list", "--json", "List the files (the default)", list_files);
+  command.verb("delete", "ID", "Delete files", delete_files).add_option("ID", options.ids, "The files")->required();
+  command.app().footer("Example:\n  giveway files --limit 5");
+}
+
+void add_prune(CLI::App& root) {
+  const Command<PruneOptions> command(root, "prune", "Delete the checkpoints of jobs that have ended", prune);
+  command.app().add_flag("--dry-run", command.options().dry_run, "Say what would go, and delete nothing");
+  command.app().add_flag("--uploads", command.options().uploads, "Also the uploads that no unfinished job needs");
+  add_json(command.app(), command.options().json);
+  command.app().footer("Example:\n  giveway prune --dry-run");
 }
 
 void add_eval(CLI::App& root) {
@@ -161,8 +187,8 @@ void add_status(CLI::App& root) {
 }  // namespace
 
 void add_client_commands(CLI::App& root) {
-  for (const auto add :
-       {add_chat, add_train, add_jobs, add_adapters, add_conversations, add_eval, add_export, add_status})
+  for (const auto add : {add_chat, add_train, add_jobs, add_adapters, add_conversations, add_files, add_prune, add_eval,
+                         add_export, add_status})
     add(root);
 }
 

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "cli/flags/command.h"
-#include "cli/serve.h"
-#include "cli/worker.h"
+#include "server/serve.h"
+#include "server/worker.h"
 
 namespace giveway::cli {
 namespace {
@@ -17,7 +17,7 @@ std::string variable_for(const CLI::Option& option) {
   return name;
 }
 
-void add_flags(CLI::App& app, ServeOptions& options) {
+void add_flags(CLI::App& app, server::ServeOptions& options) {
   const auto add = [&](const char* name, auto& value, const char* help) {
     CLI::Option* option = app.add_option(name, value, help);
     return option->envname(variable_for(*option))->allow_extra_args(false);
@@ -80,7 +80,7 @@ void add_flags(CLI::App& app, ServeOptions& options) {
 }
 
 /// They let llama-server's command lines run unchanged. Those with one value here say so.
-void add_llama_server_flags(CLI::App& app, ServeOptions& options) {
+void add_llama_server_flags(CLI::App& app, server::ServeOptions& options) {
   const char* group = "As in llama-server";
   app.add_option("--cache-type,--cache-type-k,--cache-type-v", options.cache_type,
                  "-ctk, -ctv. One type for keys and values (f16); the last one counts")
@@ -99,7 +99,7 @@ void add_llama_server_flags(CLI::App& app, ServeOptions& options) {
 
 void add_serve(CLI::App& root) {
   CLI::App& app = *root.add_subcommand("serve", "Serve a model, and train adapters beside it");
-  const auto options = std::make_shared<ServeOptions>();
+  const auto options = std::make_shared<server::ServeOptions>();
   app.add_option("MODEL,-m,--model,--hf-repo", options->model,
                  "A GGUF file, a Hugging Face folder, or a hub id (owner/name, or owner/name:Q8_0)")
       ->envname("GIVEWAY_MODEL")
@@ -109,18 +109,18 @@ void add_serve(CLI::App& root) {
   app.footer(
       "Examples:\n  giveway serve HuggingFaceTB/SmolLM2-135M-Instruct --max-slowdown 10%\n  giveway serve model.gguf "
       "--port 8081 --ctx-size 4096 --alias '*'");
-  app.callback([options] { serve(*options); });
+  app.callback([options] { server::serve(*options); });
 }
 
 void add_worker(CLI::App& root) {
   CLI::App& app = *root.add_subcommand("worker", "Lend this machine's devices to a server elsewhere");
-  const auto options = std::make_shared<WorkerOptions>();
+  const auto options = std::make_shared<server::WorkerOptions>();
   app.add_option("--host", options->host, "The IPv4 address to listen on")->capture_default_str();
   app.add_option("--port", options->port, "The port")->check(CLI::Range(1, 65535))->capture_default_str();
   app.add_option("--device", options->devices, "As for serve. Without a GPU it lends the CPU")->delimiter(',');
   app.add_option("-t,--threads", options->threads, "By default the physical cores")->check(CLI::Range(1, 512));
   app.footer("Example:\n  giveway worker --port 50052\n  giveway serve MODEL --rpc 127.0.0.1:50052");
-  app.callback([options] { worker(*options); });
+  app.callback([options] { server::worker(*options); });
 }
 
 }  // namespace

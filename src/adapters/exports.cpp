@@ -1,0 +1,35 @@
+#include "adapters/exports.h"
+
+namespace giveway::adapters {
+
+std::shared_ptr<const File> Exports::open(const std::string& name, ExportFormat format) {
+  const Record record = registry_.get(name);
+  const bool is_stored = !record.file.empty();
+  if (is_stored && format == ExportFormat::kGguf)
+    return std::make_shared<File>(File::open(store_.adapter_path(record.file)));
+
+  const std::scoped_lock lock(converting_);
+  std::erase_if(converted_, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<const File>& known = converted_[{is_stored ? record.file : record.name, format}];
+  if (std::shared_ptr<const File> file = known.lock()) return file;
+
+  const Cache::Weights weights = registry_.load(record.name);
+  const formats::AdapterFile adapter = registry_.stamped(weights->to_file(model_, weights->download()));
+  const auto file = std::make_shared<const File>(File::temporary(store_.scratch(), "export-"));
+  const auto sink = [&](std::string_view bytes) { file->append(bytes); };
+  switch (format) {
+    case ExportFormat::kGguf:
+      formats::write_gguf_adapter(adapter, model_.config.interleaved_head(), sink);
+      break;
+    case ExportFormat::kPeftWeights:
+      formats::write_peft_weights(adapter, sink);
+      break;
+    case ExportFormat::kPeftConfig:
+      sink(formats::peft_config(adapter));
+      break;
+  }
+  known = file;
+  return file;
+}
+
+}  // namespace giveway::adapters

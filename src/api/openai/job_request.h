@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/fields.h"
+#include "jobs/settings.h"
+
+namespace giveway::api {
+
+/// Reads the fields of a new job, but for its `model`. `usual` paces a job that names no pacing.
+jobs::Request read_job_request(const Fields& body, sched::Pacing usual);
+
+std::optional<sched::Pacing> read_pacing(const Fields& body);
+
+/// `key` holds PEFT's or GGUF's names, in an array or joined by commas.
+std::optional<std::vector<formats::Target>> read_targets(const Fields& holder, std::string_view key);
+
+}  // namespace giveway::api

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "catalog/load.h"
+#include "store/store.h"
+
+namespace giveway::catalog {
+
+// Which state folder is a model's. Its norms name the candidates, and a sketch of its projections decides.
+
+/// The version of a folder's base.json.
+constexpr int kBaseFileFormat = 1;
+
+/// The folder under `root` of the base that the model is a file of. If no base is, it names a new folder.
+Path find_state_folder(const Path& root, const LoadedModel& loaded);
+
+/// Records in a folder, once it is open, which base it is for. If that base has another name, it logs so.
+void record_base(store::Store& store, const LoadedModel& loaded);
+
+}  // namespace giveway::catalog

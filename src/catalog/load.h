@@ -1,0 +1,19 @@
+#pragma once
+
+#include "chat/prompter.h"
+#include "formats/weight_sketch.h"
+#include "model/model.h"
+
+namespace giveway::catalog {
+
+/// All that comes from a model's files.
+struct LoadedModel {
+  chat::Prompter prompter;
+  formats::WeightSketch sketch;
+  model::Model model;
+};
+
+/// `path` is a GGUF file or a Hugging Face folder. `chat_template` takes the place of the model's own.
+LoadedModel load(const Path& path, const model::LoadOptions& options, const std::optional<std::string>& chat_template);
+
+}  // namespace giveway::catalog

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/server.h"
+
+namespace giveway::cli {
+
+struct FilesOptions {
+  std::vector<std::string> ids;
+  int limit = 20;
+  bool json = false;
+};
+
+void list_files(const client::Server& server, const FilesOptions& options);
+void delete_files(const client::Server& server, const FilesOptions& options);
+
+}  // namespace giveway::cli

@@ -1,8 +1,0 @@
-#pragma once
-
-namespace giveway::cli {
-
-/// For a command that runs for long: logs to stderr, and makes failed writes errors rather than signals.
-void start_log();
-
-}  // namespace giveway::cli

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/file.h"
+#include "train/example.h"
+
+namespace giveway::data {
+
+/// Tokenized examples, in a scratch file that goes away with them. Memory holds only where each one is.
+class Dataset {
+ public:
+  explicit Dataset(const Path& scratch_folder);
+
+  void add(const train::Example& example);
+  train::Example at(std::size_t index) const;
+  std::size_t size() const { return entries_.size(); }
+  /// Moves the last `count` examples to a dataset of their own. Neither may be added to afterwards.
+  Dataset split_off(std::size_t count);
+
+  int tokens(std::size_t index) const { return entries_[index].tokens; }
+  std::int64_t tokens() const;
+  std::int64_t trained_tokens() const;
+
+ private:
+  struct Entry {
+    std::uint64_t offset;
+    int samples;
+    int tokens;
+    int trained;
+  };
+
+  std::shared_ptr<const File> file_;
+  std::uint64_t bytes_ = 0;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace giveway::data

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/request.h"
+#include "infer/read.h"
+
+namespace giveway::engine {
+
+/// A turn in the engine's hands. The scheduler sees only its sched::Turn.
+struct ActiveTurn : sched::Turn {
+  /// A reply that would pass `context` ends there.
+  ActiveTurn(TurnRequest request, int context);
+
+  /// Takes the logits that follow the token at `position`: scores a prompt token, or picks the reply's next one.
+  /// If they are not finite, this turn alone fails.
+  void take_logits(int position, std::span<float> logits);
+  /// The first position whose logits it needs.
+  int logits_from() const { return prompt_scores_.empty() ? sequence.size() - 1 : 0; }
+  /// Puts a picked token in the sequence, once no batch points into it.
+  void append_picked();
+  bool has_picked() const { return picked_.has_value(); }
+  int generated() const { return sequence.size() - prompt_tokens; }
+
+  void fail(const std::string& error);
+  /// What its last event says, if it ends now.
+  TurnEnd ending(Instant now) const;
+  void send_end(Instant now) const { listener_({.end = ending(now)}); }
+
+  infer::Sequence sequence;
+  int prompt_tokens;
+  int cached_tokens = 0;
+  int expected_in_cache = 0;          ///< While it waits for a place.
+  std::shared_ptr<infer::Read> read;  ///< Shared by the turns that are read together.
+  std::optional<Finish> finish;
+  bool counted = false;  ///< It has ended, and is in the totals.
+
+ private:
+  void pick(std::span<float> logits);
+
+  infer::Sampler sampler_;
+  int max_tokens_;
+  Tokens end_tokens_;
+  std::function<void(TurnEvent)> listener_;
+  std::vector<infer::Choice> prompt_scores_;
+  std::optional<Token> picked_;
+  std::optional<Instant> first_token_;
+  std::string error_;
+  bool refused_ = false;
+};
+
+inline ActiveTurn& turn_of(sched::Turn* turn) { return static_cast<ActiveTurn&>(*turn); }
+
+}  // namespace giveway::engine

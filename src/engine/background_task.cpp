@@ -1,0 +1,65 @@
+#include "engine/background_task.h"
+
+#include "base/error.h"
+
+namespace giveway::engine {
+
+BackgroundTask::BackgroundTask(Engine& engine, const catalog::Base& base, TaskKind kind, sched::Pacing pacing,
+                               std::string job)
+    : engine_(engine), state_{kind, engine.id_of(base), std::move(job)}, pacing_(pacing) {
+  engine_.wake([&] {
+    invariant(kind != TaskKind::kJob || !engine_.background_.job(), "two jobs have the device");
+    if (kind == TaskKind::kJob) engine_.scheduler_.begin_job(pacing);
+    engine_.background_.add(state_);
+  });
+}
+
+BackgroundTask::~BackgroundTask() {
+  engine_.wake([this] { engine_.background_.remove(state_); });
+}
+
+void BackgroundTask::run(model::Stages& stages, const train::RunOptions& options) {
+  std::unique_lock lock(engine_.mutex_);
+  if (state_.interrupted && !options.must_finish) throw Interrupted();
+  sched::Pacer& pacer = engine_.scheduler_.pacer();
+  if (!engine_.background_.job() && pacer.pacing() != pacing_) pacer.set(pacing_);
+  BackgroundStages work(stages, options, engine_.bases_[state_.base].rates);
+  state_.stages = &work;
+  engine_.woken_ = true;
+  engine_.inbox_changed_.notify_one();
+  engine_.stages_settled_.wait(lock, [this] { return !state_.stages; });
+  if (work.error()) std::rethrow_exception(work.error());
+  if (!stages.done()) throw Interrupted();
+}
+
+train::Runner BackgroundTask::runner(std::function<void()> before) {
+  return [this, before = std::move(before)](model::Stages& stages, const train::RunOptions& options) {
+    if (before) before();
+    run(stages, options);
+  };
+}
+
+void BackgroundTask::set_pacing(sched::Pacing pacing) {
+  engine_.wake([&] {
+    pacing_ = pacing;
+    if (state_.kind == TaskKind::kJob) engine_.scheduler_.pacer().set(pacing);
+  });
+}
+
+void BackgroundTask::set_paused(bool paused) {
+  engine_.wake([&] { state_.paused = paused; });
+}
+
+void BackgroundTask::interrupt() {
+  engine_.wake([this] { state_.interrupted = true; });
+}
+
+TrainingStatus BackgroundTask::status() const {
+  const std::scoped_lock lock(engine_.mutex_);
+  return {.pacing = pacing_,
+          .figures = engine_.scheduler_.record().figures(),
+          .tokens = state_.tokens,
+          .waiting_for_serving = state_.waiting_for_serving};
+}
+
+}  // namespace giveway::engine

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <thread>
+
+#include "engine/engine.h"
+
+namespace giveway::engine {
+
+/// Background work also has parts outside the engine, such as tokenizing a file or writing a checkpoint. They take a
+/// core from serving. Called between small pieces, this rests while there are turns, to keep to the pacing's share of
+/// the time.
+class HostThrottle {
+ public:
+  /// `check` is called first each time, and may throw.
+  HostThrottle(const Engine& engine, sched::Pacing pacing, std::function<void()> check = {})
+      : engine_(engine), share_(pacing.fraction()), check_(std::move(check)) {}
+
+  void operator()() {
+    if (check_) check_();
+    const Millis worked = now() - rested_;
+    if (worked < kPiece) return;
+    if (engine_.busy()) std::this_thread::sleep_for(std::min(worked * (1 - share_) / share_, kLongestRest));
+    rested_ = now();
+  }
+
+ private:
+  static constexpr Millis kPiece{2};
+  static constexpr Millis kLongestRest{250};
+
+  const Engine& engine_;
+  double share_;
+  std::function<void()> check_;
+  Instant rested_ = now();
+};
+
+}  // namespace giveway::engine

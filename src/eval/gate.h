@@ -1,0 +1,32 @@
+#pragma once
+
+#include "catalog/base.h"
+#include "data/dataset.h"
+#include "eval/verdict.h"
+#include "train/trainer.h"
+
+namespace giveway::eval {
+
+/// Fewer held-out rows than this show nothing.
+constexpr std::size_t kLeastHeldOutRows = 4;
+
+/// What the gate judges by.
+struct GateRows {
+  train::Objective objective;  ///< Of the training and held-out rows. The check set is always supervised.
+  const data::Dataset& training;
+  const data::Dataset* held_out;  ///< Null if there are none.
+  const data::Dataset& check;
+  double check_margin;
+};
+
+/// Compares an adapter with `current`, which is what the stable name points to. It promotes nothing.
+Verdict judge(catalog::Base& base, const GateRows& rows, const std::string& stable,
+              const std::optional<std::string>& current, const std::string& adapter, const train::Runner& run);
+
+/// Moves the stable name if the verdict allows it and the name still points where it did, and returns the verdict with
+/// `promoted`. `ancestor` is an entry of the name's history that the adapter was trained from: if that has been rolled
+/// back since, promoting would undo the rollback. It is harmless to call twice.
+Verdict act_on(adapters::Registry& registry, Verdict verdict, const std::string& adapter,
+               const std::optional<std::string>& ancestor);
+
+}  // namespace giveway::eval

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "jobs/queue.h"
+
+namespace giveway::jobs {
+
+// Freeing the disk. Neither function deletes a job's adapter, or what a stable name or an unfinished job holds.
+
+struct RemovedFile {
+  std::string id;
+  std::string filename;
+  std::uint64_t bytes;
+};
+
+struct Cleanup {
+  adapters::Sweep checkpoints;
+  std::vector<RemovedFile> files;
+};
+
+struct DeletedJob {
+  Job job;
+  Cleanup cleanup;
+};
+
+/// Deletes a job that has ended, with its checkpoints and the files that it made. Its uploads stay.
+DeletedJob delete_job(catalog::Base& base, Queue& queue, const std::string& id);
+
+struct PruneOptions {
+  bool uploads = false;
+  bool dry_run = false;  ///< Only say what would go.
+};
+
+/// Deletes the checkpoints of jobs that have ended.
+Cleanup prune(catalog::Base& base, Queue& queue, const PruneOptions& options);
+
+}  // namespace giveway::jobs

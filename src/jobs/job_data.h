@@ -1,0 +1,22 @@
+#pragma once
+
+#include "jobs/context.h"
+#include "jobs/settings.h"
+
+namespace giveway::jobs {
+
+/// A job's files, tokenized.
+struct JobData {
+  data::Prepared training;
+  std::optional<data::Prepared> validation;
+  std::optional<data::Dataset> check;  ///< The gate's.
+  std::int64_t steps_per_epoch = 0;
+  std::size_t memory_bytes = 0;
+  /// A dry run reports an obstacle, and a job fails with it.
+  data::Findings findings;
+};
+
+/// Reads a job's files through. `between` is called often, and may throw. A bad row is a refusal.
+JobData read_job_data(catalog::Base& base, const Settings& settings, const std::function<void()>& between);
+
+}  // namespace giveway::jobs

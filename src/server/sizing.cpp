@@ -1,0 +1,94 @@
+#include "server/sizing.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace giveway::server {
+namespace {
+
+constexpr double kMiB = 1 << 20;
+constexpr int kLongestTurnsInPool = 4;
+/// The default pool has room for this, even where recurrent states take all of its share of memory.
+constexpr int kLeastContext = 4096;
+/// Past this, or past the weights' size, training runs layers again rather than keep their activations.
+constexpr std::size_t kComfortableTraining = std::size_t{640} << 20;
+
+/// What the KV pool and a job may take by default, in bytes over all devices.
+struct Memory {
+  std::size_t cache;
+  std::size_t training;
+};
+
+/// Both are spread as the layers are, so the fullest device decides.
+Memory memory_for(const model::Model& model) {
+  Memory memory{SIZE_MAX, SIZE_MAX};
+  for (const auto& [device, layers] : model.layers_by_device()) {
+    const std::size_t scaled = device->free_bytes() / layers * model.config.layers;
+    // The CPU's figure is all of the machine's memory. Another device's is what its weights have left.
+    memory.cache = std::min(memory.cache, device->is_cpu() ? scaled / 4 : scaled / 5 * 2);
+    memory.training = std::min(memory.training, device->is_cpu() ? scaled / 2 : scaled / 5 * 2);
+  }
+  return memory;
+}
+
+train::MemoryBudget training_memory(const ServeOptions& flags, const model::Model& model, std::size_t memory) {
+  if (!flags.train_mib) return {memory, std::max(kComfortableTraining, model.storage.bytes())};
+  const std::size_t given = static_cast<std::size_t>(*flags.train_mib) << 20;
+  return {given, given};
+}
+
+}  // namespace
+
+catalog::Limits limits_for(const ServeOptions& flags, const model::Model& model) {
+  const Memory memory = memory_for(model);
+  const model::Config& config = model.config;
+  if (flags.context > config.context)
+    refuse("--ctx-size is {}, and the model was trained for {} tokens. Lower it, or leave it out.", flags.context,
+           config.context);
+  const ggml_type type = !flags.cache_type            ? model.kv_type
+                         : flags.cache_type == "q8_0" ? GGML_TYPE_Q8_0
+                                                      : GGML_TYPE_F16;
+  if (config.head_dim % ggml_blck_size(type) != 0)
+    refuse("--cache-type q8_0 needs heads that are a multiple of 32, and these are {}. Use f16.", config.head_dim);
+  const auto page_bytes = static_cast<double>(model.kv_bytes(type) * kernels::kPageCells);
+  const auto state_bytes =
+      static_cast<double>(catalog::states_for(flags.parallel) * model.state_floats() * sizeof(float));
+  const double room =
+      std::max(0.0, (flags.cache_mib ? *flags.cache_mib * kMiB : static_cast<double>(memory.cache)) - state_bytes);
+  catalog::Limits limits{.context = flags.context > 0 ? flags.context : config.context,
+                         .pages = static_cast<int>(std::min(room / page_bytes, 1e7)),
+                         .cache_type = type,
+                         .parallel = flags.parallel,
+                         .training = training_memory(flags, model, memory.training)};
+
+  if (!flags.cache_mib)
+    limits.pages = std::max(limits.pages, catalog::least_pages(std::min(limits.context, kLeastContext)));
+  while (flags.context == 0 && limits.context > kernels::kPageCells &&
+         catalog::least_pages(limits.context) > limits.pages) {
+    limits.context = (limits.context - 1) / kernels::kPageCells * kernels::kPageCells;
+  }
+  const int least = catalog::least_pages(limits.context);
+  if (!flags.cache_mib) limits.pages = std::clamp(limits.pages, least, kLongestTurnsInPool * least);
+  if (limits.pages < least) {
+    refuse("A turn of {} tokens needs a --cache-mib of {}. Raise that, or lower --ctx-size{}.", limits.context,
+           std::ceil((least * page_bytes + state_bytes) / kMiB), state_bytes > 0 ? " or --parallel" : "");
+  }
+  return limits;
+}
+
+engine::Options engine_options(const ServeOptions& flags, const model::Model& model, int threads) {
+  const bool overlaps = std::ranges::all_of(model.devices, &device::Device::overlaps_lanes);
+  if (!overlaps && flags.train_threads > 0)
+    refuse("The side lane (--train-threads) runs only on the CPU and on CUDA. Leave the flag out.");
+  engine::Options options{.threads = threads,
+                          .side_threads = flags.train_threads.value_or(overlaps ? threads / 2 : 0),
+                          .slice = Millis(flags.slice_ms)};
+  if (flags.max_gap_ms) options.max_gap = Millis(*flags.max_gap_ms);
+  if (options.side_threads >= threads)
+    refuse("--train-threads is {}, and must leave some of the {} threads for decoding.", options.side_threads, threads);
+  return options;
+}
+
+}  // namespace giveway::server
