@@ -13,7 +13,7 @@ constexpr int kMostInMemory = 64;
 
 Cache::Weights Cache::get(const std::string& file, User user, const std::function<Weights()>& read) {
   if (Weights weights = use(file)) return weights;
-  const std::scoped_lock reading(reading_);
+  const DeviceLock::Held reading = user == User::kJob ? reading_.take() : reading_.take_for_request();
   if (Weights weights = use(file)) return weights;
   {
     const std::scoped_lock lock(mutex_);

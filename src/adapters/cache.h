@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 
+#include "adapters/device_lock.h"
 #include "model/adapter.h"
 
 namespace giveway::adapters {
@@ -30,7 +31,7 @@ class Cache {
   /// Null if it is not in memory. With `fresh`, that is put there.
   Weights use(const std::string& file, Weights fresh = nullptr);
 
-  std::mutex reading_;  ///< Held while one is read, so that turns on those in memory do not wait.
+  DeviceLock reading_;  ///< Held while one is read, so that turns on those in memory do not wait.
   std::mutex mutex_;    ///< Never held while weights are freed, which may wait for a device.
   std::map<std::string, std::weak_ptr<const model::Adapter>> loaded_;
   std::deque<Weights> recent_;

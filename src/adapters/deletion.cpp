@@ -55,8 +55,8 @@ Deletion Registry::remove(const std::string& name, bool with_checkpoints) {
   return deletion;
 }
 
-Sweep Registry::remove_unheld(const std::vector<Record>& records, bool dry_run) {
-  Sweep sweep;
+BulkDeletion Registry::remove_unheld(const std::vector<Record>& records, bool dry_run) {
+  BulkDeletion result;
   std::unique_lock lock(mutex_);
   std::map<std::string, std::string> promoted;  // From an adapter to a stable name, whose rollback would need it.
   for (const StableName& stable : stable_.list()) {
@@ -64,20 +64,20 @@ Sweep Registry::remove_unheld(const std::vector<Record>& records, bool dry_run) 
   }
   for (const Record& record : records) {
     if (promoted.contains(record.name)) {
-      sweep.kept.push_back({record, fmt::format("the stable name '{}' holds it", promoted[record.name])});
+      result.kept.push_back({record, fmt::format("the stable name '{}' holds it", promoted[record.name])});
     } else if (const std::optional<std::string> job = claims_.on_adapter(record.name)) {
-      sweep.kept.push_back({record, fmt::format("the job {} holds it", *job)});
+      result.kept.push_back({record, fmt::format("the job {} holds it", *job)});
     } else {
-      sweep.deleted.push_back(record);
+      result.deleted.push_back(record);
     }
   }
-  if (dry_run) return sweep;
+  if (dry_run) return result;
   store_.database().sql().transaction([&] {
-    for (const Record& record : sweep.deleted) records_.remove(record.name);
+    for (const Record& record : result.deleted) records_.remove(record.name);
   });
   lock.unlock();
-  free(sweep.deleted);
-  return sweep;
+  free(result.deleted);
+  return result;
 }
 
 void Registry::free(const std::vector<Record>& records) {

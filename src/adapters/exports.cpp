@@ -8,7 +8,7 @@ std::shared_ptr<const File> Exports::open(const std::string& name, ExportFormat 
   if (is_stored && format == ExportFormat::kGguf)
     return std::make_shared<File>(File::open(store_.adapter_path(record.file)));
 
-  const std::scoped_lock lock(converting_);
+  const DeviceLock::Held held = converting_.take_for_request();
   std::erase_if(converted_, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<const File>& known = converted_[{is_stored ? record.file : record.name, format}];
   if (std::shared_ptr<const File> file = known.lock()) return file;

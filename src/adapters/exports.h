@@ -19,7 +19,7 @@ class Exports {
   const model::Model& model_;
   store::Store& store_;
   Registry& registry_;
-  std::mutex converting_;  ///< One at a time, since each takes several copies of its adapter.
+  DeviceLock converting_;  ///< One at a time, since each takes several copies of its adapter.
   /// Conversions that some client is still reading, by the stored file or the flag's name.
   std::map<std::pair<std::string, ExportFormat>, std::weak_ptr<const File>> converted_;
 };

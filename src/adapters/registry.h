@@ -14,7 +14,7 @@
 namespace giveway::adapters {
 
 /// Checkpoints that were to be deleted, and what became of them.
-struct Sweep {
+struct BulkDeletion {
   struct Kept {
     Record record;
     std::string reason;  ///< Such as "the stable name 'mine' holds it".
@@ -27,7 +27,7 @@ struct Sweep {
 /// What the deletion of a name did, and what it left.
 struct Deletion {
   std::string name;  ///< An adapter's full name, or a stable name.
-  Sweep checkpoints;
+  BulkDeletion checkpoints;
   /// Those that were not to be deleted. They still answer, and the last has the adapter's weights.
   std::vector<Record> remaining_checkpoints;
   std::optional<Record> fallback;  ///< The older adapter that now answers to the suffix.
@@ -99,7 +99,7 @@ class Registry {
   /// `with_checkpoints`, the full name of an adapter that is gone still finds its checkpoints.
   Deletion remove(const std::string& name, bool with_checkpoints);
   /// Deletes those of the adapters that no job holds, and that are in no stable name's history.
-  Sweep remove_unheld(const std::vector<Record>& records, bool dry_run = false);
+  BulkDeletion remove_unheld(const std::vector<Record>& records, bool dry_run = false);
 
  private:
   struct Unstored {

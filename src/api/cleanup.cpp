@@ -22,18 +22,19 @@ std::uint64_t weight_bytes(const std::vector<adapters::Record>& records) {
 }
 
 /// `deleted_checkpoints`, `remaining_checkpoints` and `notices`.
-Json sweep_fields(const adapters::Sweep& sweep) {
+Json checkpoint_fields(const adapters::BulkDeletion& result) {
   Json remaining = Json::array();
   Json notices = Json::array();
-  for (const adapters::Sweep::Kept& kept : sweep.kept) {
+  for (const adapters::BulkDeletion::Kept& kept : result.kept) {
     remaining.push_back(kept.record.name);
     notices.push_back(fmt::format("The checkpoint {} stays, since {}.", kept.record.name, kept.reason));
   }
-  return {{"deleted_checkpoints", names_of(sweep.deleted)}, {"remaining_checkpoints", remaining}, {"notices", notices}};
+  return {
+      {"deleted_checkpoints", names_of(result.deleted)}, {"remaining_checkpoints", remaining}, {"notices", notices}};
 }
 
 Json cleanup_fields(const jobs::Cleanup& cleanup) {
-  Json fields = sweep_fields(cleanup.checkpoints);
+  Json fields = checkpoint_fields(cleanup.checkpoints);
   std::uint64_t bytes = weight_bytes(cleanup.checkpoints.deleted);
   Json files = Json::array();
   for (const jobs::RemovedFile& file : cleanup.files) {
@@ -66,7 +67,7 @@ Json delete_adapter(const Context& context, const http::Request& request, const 
   if (context.rule && context.rule->options().name == name) refuse("The server runs with --learn {}.", name);
   const adapters::Deletion deletion = context.base.adapters().remove(name, wants_checkpoints(request));
   Json reply = deleted(deletion.name, object);
-  reply.update(sweep_fields(deletion.checkpoints));
+  reply.update(checkpoint_fields(deletion.checkpoints));
   if (const std::vector<adapters::Record>& remaining = deletion.remaining_checkpoints; !remaining.empty()) {
     reply["remaining_checkpoints"] = names_of(remaining);
     reply["notices"].push_back(fmt::format(

@@ -273,8 +273,9 @@ paths:
       tags: [Models]
       operationId: deleteModel
       summary: Delete an adapter or a stable name
+      parameters: [{$ref: "#/components/parameters/Checkpoints"}]
       responses:
-        "200": {$ref: "#/components/responses/Deleted"}
+        "200": {$ref: "#/components/responses/DeletedAdapter"}
         4XX: {$ref: "#/components/responses/Error"}
         5XX: {$ref: "#/components/responses/Error"}
 
@@ -437,6 +438,22 @@ paths:
         "200": {$ref: "#/components/responses/Job"}
         4XX: {$ref: "#/components/responses/Error"}
         5XX: {$ref: "#/components/responses/Error"}
+    delete:
+      tags: [Jobs]
+      operationId: deleteJob
+      summary: Delete a job that has ended, with its events, its checkpoints and the files that it made
+      description: Its adapter and its uploads stay.
+      responses:
+        "200":
+          description: It is gone.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Cleanup"}]
+                required: [id, object, deleted]
+                properties: {id: {type: string}, object: {const: fine_tuning.job}, deleted: {const: true}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
   /v1/fine_tuning/jobs/{id}/pause:
     parameters: [{$ref: "#/components/parameters/Id"}]
     post:
@@ -502,6 +519,33 @@ paths:
         4XX: {$ref: "#/components/responses/Error"}
         5XX: {$ref: "#/components/responses/Error"}
 
+  /v1/prune:
+    post:
+      tags: [Jobs]
+      operationId: prune
+      summary: Delete the checkpoints of jobs that have ended
+      description: It spares what a stable name or an unfinished job holds, and never deletes a job's adapter.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                uploads: {type: boolean, default: false, description: Also the uploads that no unfinished job needs.}
+                dry_run: {type: boolean, default: false, description: "Say what would go, and delete nothing."}
+            example: {dry_run: true}
+      responses:
+        "200":
+          description: What went, or would go.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Cleanup"}]
+                required: [object, dry_run]
+                properties: {object: {const: prune}, dry_run: {type: boolean}}
+        4XX: {$ref: "#/components/responses/Error"}
+        5XX: {$ref: "#/components/responses/Error"}
+
   /v1/adapters:
     get:
       tags: [Adapters]
@@ -559,9 +603,10 @@ paths:
     delete:
       tags: [Adapters]
       operationId: deleteAdapter
-      summary: Delete an adapter that no stable name points to, or a stable name alone
+      summary: Delete an adapter that no stable name points to and no job needs, or a stable name alone
+      parameters: [{$ref: "#/components/parameters/Checkpoints"}]
       responses:
-        "200": {$ref: "#/components/responses/Deleted"}
+        "200": {$ref: "#/components/responses/DeletedAdapter"}
         4XX: {$ref: "#/components/responses/Error"}
         5XX: {$ref: "#/components/responses/Error"}
   /v1/adapters/{name}/export:
@@ -1060,6 +1105,11 @@ components:
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 20}}
     OldestFirst: {name: order, in: query, schema: {type: string, enum: [asc, desc], default: asc}}
     NewestFirst: {name: order, in: query, schema: {type: string, enum: [asc, desc], default: desc}}
+    Checkpoints:
+      name: checkpoints
+      in: query
+      description: Also delete the checkpoints of the adapter's job, but for those that a stable name or a job holds.
+      schema: {type: boolean, default: false}
     Priority:
       name: X-Priority
       in: header
@@ -1125,7 +1175,18 @@ components:
               id: {type: string}
               object:
                 type: string
-                enum: [file, adapter, model, response, chat.completion.deleted, chat.conversation.deleted]
+                enum: [file, response, chat.completion.deleted, chat.conversation.deleted]
+              deleted: {const: true}
+    DeletedAdapter:
+      description: It is gone.
+      content:
+        application/json:
+          schema:
+            allOf: [{$ref: "#/components/schemas/DeletedCheckpoints"}]
+            required: [id, object, deleted]
+            properties:
+              id: {type: string, description: "The adapter's full name, or the stable name."}
+              object: {type: string, enum: [adapter, model]}
               deleted: {const: true}
     NewFile:
       description: The new file's object.
@@ -2083,9 +2144,25 @@ components:
                 train_loss: {type: number}
                 learning_rate: {type: number}
             - {$ref: "#/components/schemas/Verdict"}
+    DeletedCheckpoints:
+      type: object
+      required: [deleted_checkpoints, remaining_checkpoints, notices]
+      properties:
+        deleted_checkpoints: {type: array, items: {type: string}}
+        remaining_checkpoints: {type: array, items: {type: string}, description: They still answer.}
+        notices: {type: array, items: {type: string}, description: "What stayed and why, for a person to read."}
+    Cleanup:
+      allOf: [{$ref: "#/components/schemas/DeletedCheckpoints"}]
+      required: [deleted_files, freed_bytes]
+      properties:
+        deleted_files:
+          type: array
+          items: {type: object, required: [id, filename], properties: {id: {type: string}, filename: {type: string}}}
+        freed_bytes: {type: integer}
     Checkpoint:
       type: object
-      required: [id, object, created_at, fine_tuning_job_id, fine_tuned_model_checkpoint, step_number, metrics]
+      required: [id, object, created_at, fine_tuning_job_id, fine_tuned_model_checkpoint, step_number, metrics,
+        deleted]
       properties:
         id: {type: string}
         object: {const: fine_tuning.job.checkpoint}
@@ -2093,6 +2170,7 @@ components:
         fine_tuning_job_id: {type: string}
         fine_tuned_model_checkpoint: {type: string, description: Its name as a `model`.}
         step_number: {type: integer}
+        deleted: {type: boolean, description: "Its weights have been deleted, so that name no longer answers."}
         metrics:
           type: object
           required: [step, epoch, seconds, train_loss, valid_loss, full_valid_loss]
@@ -2106,8 +2184,8 @@ components:
     Report:
       type: object
       required: [object, method, would_train, rows, rows_kept, rows_truncated, rows_skipped, rows_too_long,
-        too_long_lines, fit, max_seq_len, tokens, trained_tokens, row_tokens, epochs, steps, memory_mib, expected_s,
-        warnings, sample, validation]
+        too_long_lines, fit, max_seq_len, tokens, trained_tokens, row_tokens, epochs, steps, memory_mib, disk_mib,
+        disk_peak_mib, expected_s, warnings, sample, validation]
       properties:
         object: {const: fine_tuning.report}
         method: {$ref: "#/components/schemas/Method"}
@@ -2129,6 +2207,8 @@ components:
         epochs: {type: integer}
         steps: {type: integer}
         memory_mib: {type: integer}
+        disk_mib: {type: integer, description: "The adapter and its checkpoints, which stay."}
+        disk_peak_mib: {type: integer, description: "With the resume files, which go when the job ends."}
         expected_s: {type: number, description: On an idle server.}
         warnings: {type: array, items: {type: string}}
         sample:
@@ -2252,7 +2332,7 @@ components:
     Status:
       type: object
       required: [model, version, kernels, devices, threads, uptime_s, ctx_size, parallel, queue_limit, max_slowdown_ppm,
-        turns, cache, slices, time_ms, totals, job, record, learn]
+        turns, cache, slices, time_ms, totals, disk, job, record, learn]
       properties:
         model: {type: string}
         version: {type: string}
@@ -2313,6 +2393,11 @@ components:
             generated_tokens: {type: integer}
             gave_way: {type: integer}
             paused_for_pages: {type: integer}
+        disk:
+          description: The base's state folder.
+          type: object
+          required: [total_bytes, files_bytes, adapters_bytes, checkpoints_bytes, resume_bytes, database_bytes]
+          additionalProperties: {type: integer}
         job:
           description: The job that has the device.
           oneOf:
@@ -2325,7 +2410,11 @@ components:
           description: The rule of `--learn`, which starts a round when `new_corrections` reaches `after`.
           type: [object, "null"]
           required: [name, after, new_corrections]
-          properties: {name: {type: string}, after: {type: integer}, new_corrections: {type: integer}}
+          properties:
+            name: {type: string}
+            after: {type: integer}
+            new_corrections: {type: integer}
+            problem: {type: string, description: "Why the last round failed or could not start, if it did."}
     Timeline:
       type: object
       required: [now_ms, spans, gave_way]

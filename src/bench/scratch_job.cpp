@@ -26,7 +26,7 @@ constexpr int kEpochs = 50;
 constexpr int kMadeUpRows = 1000;
 constexpr int kWordsPerMessage = 48;
 constexpr Millis kPollInterval{20};
-constexpr Seconds kPatience{120};
+constexpr Seconds kLongestWait{120};
 
 }  // namespace
 
@@ -83,7 +83,7 @@ void ScratchJob::set_running(bool running) const {
 }
 
 void ScratchJob::wait_until(const std::function<bool(const Json&)>& holds) const {
-  const Instant deadline = now() + kPatience;
+  const Instant deadline = now() + kLongestWait;
   for (Json job = fetch(); !holds(job); job = fetch()) {
     if (now() > deadline) {
       fail("The benchmark's job is still {}. See in `giveway jobs` whether another is ahead.", shown(job, "status"));

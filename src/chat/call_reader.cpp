@@ -50,7 +50,8 @@ class JsonCall : public CallReader {
       return named_ || at_arguments() || key_ == R"("name")" || key_ == R"("type")" || !known_ ? Step::kMore
                                                                                                : Step::kNotACall;
     }
-    (in_value_ ? value_ : key_) += byte;
+    std::string& text = in_value_ ? value_ : key_;
+    text += byte;
     if (named_ && in_value_ && at_arguments() && !given_ && value_.starts_with('{'))
       append(out, Part::kArguments, {&byte, 1});
     return Step::kMore;

@@ -44,7 +44,7 @@ Tokens reply_tokens(const text::Tokenizer& tokenizer, const std::string& prompt,
 }
 
 /// An assistant's turn, after all that comes before it.
-struct Exchange {
+struct TurnTokens {
   Tokens prompt;
   Tokens reply;
 
@@ -55,23 +55,22 @@ struct Exchange {
   }
 };
 
-/// Of the conversation's last message.
-Exchange exchange_of(const Prompter& prompter, Conversation conversation) {
+TurnTokens tokens_of_last_turn(const Prompter& prompter, Conversation conversation) {
   Message last = std::move(conversation.messages.back());
   conversation.messages.pop_back();
   const std::string prompt = prompter.render(conversation, true);
   conversation.messages.push_back(std::move(last));
   const std::string reply = reply_text(prompter, prompt, conversation);
-  Exchange exchange{.prompt = prompter.tokenizer().encode(prompt)};
-  exchange.reply = reply_tokens(prompter.tokenizer(), prompt, exchange.prompt, reply);
-  return exchange;
+  TurnTokens turn{.prompt = prompter.tokenizer().encode(prompt)};
+  turn.reply = reply_tokens(prompter.tokenizer(), prompt, turn.prompt, reply);
+  return turn;
 }
 
 /// Adds the prompt's tokens from `first` on as context, and the reply's as trained.
-void extend(Masked& sequence, const Exchange& exchange, std::size_t first) {
-  sequence.tokens.insert(sequence.tokens.end(), exchange.prompt.begin() + first, exchange.prompt.end());
+void extend(Masked& sequence, const TurnTokens& turn, std::size_t first) {
+  sequence.tokens.insert(sequence.tokens.end(), turn.prompt.begin() + first, turn.prompt.end());
   sequence.trained.resize(sequence.tokens.size(), 0);
-  sequence.tokens.insert(sequence.tokens.end(), exchange.reply.begin(), exchange.reply.end());
+  sequence.tokens.insert(sequence.tokens.end(), turn.reply.begin(), turn.reply.end());
   sequence.trained.resize(sequence.tokens.size(), 1);
 }
 
@@ -93,15 +92,15 @@ class Masker {
   void run(const MaskSink& sink) {
     Masked sequence;
     for (std::size_t next = 0; next < turns_.size();) {
-      const Exchange exchange = exact(next++);
-      if (!starts_with(exchange.prompt, sequence.tokens)) {
+      const TurnTokens turn = exact(next++);
+      if (!starts_with(turn.prompt, sequence.tokens)) {
         const bool wants_more = sink(std::exchange(sequence, {}));
         if (!wants_more && next < turns_.size()) {
           next = turns_.size() - 1;
           continue;
         }
       }
-      extend(sequence, exchange, sequence.tokens.size());
+      extend(sequence, turn, sequence.tokens.size());
       if (uses_excerpts_) next = extend_by_excerpts(sequence, next);
     }
     if (!sequence.tokens.empty()) sink(std::move(sequence));
@@ -124,15 +123,15 @@ class Masker {
   }
 
   /// `start`, then the messages from `first` through `last`.
-  Exchange exchange_after(Conversation start, std::size_t first, std::size_t last) const {
+  TurnTokens last_turn_after(Conversation start, std::size_t first, std::size_t last) const {
     between_();
     const auto messages = conversation_.messages.begin();
     start.messages.insert(start.messages.end(), messages + first, messages + last + 1);
-    return exchange_of(prompter_, std::move(start));
+    return tokens_of_last_turn(prompter_, std::move(start));
   }
 
-  Exchange exact(std::size_t turn) const {
-    return exchange_after({{}, conversation_.tools, conversation_.variables}, 0, turns_[turn]);
+  TurnTokens exact(std::size_t turn) const {
+    return last_turn_after({{}, conversation_.tools, conversation_.variables}, 0, turns_[turn]);
   }
 
   /// Adds a turn to a sequence that ends with the trained turn before it, if their excerpt shows that it goes on from
@@ -140,8 +139,8 @@ class Masker {
   bool extend_by_excerpt(Masked& sequence, std::size_t turn) const {
     const std::size_t previous = turns_[turn - 1];
     try {
-      const Tokens before = exchange_after(opening_, previous, previous).joined();
-      const Exchange after = exchange_after(opening_, previous, turns_[turn]);
+      const Tokens before = last_turn_after(opening_, previous, previous).joined();
+      const TurnTokens after = last_turn_after(opening_, previous, turns_[turn]);
       if (!starts_with(after.prompt, before)) return false;
       extend(sequence, after, before.size());
       return true;

@@ -116,7 +116,11 @@ void ReplyParser::take_in_call(char byte) {
       named_ = true;
       ++calls_;
     } else {
-      freeform_ ? void(*freeform_ += part.text) : append(out_, part.kind, part.text);
+      if (freeform_) {
+        void(*freeform_ += part.text);
+      } else {
+        append(out_, part.kind, part.text);
+      }
     }
   }
   if (step == CallReader::Step::kDone) end_call();

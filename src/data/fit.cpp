@@ -137,12 +137,17 @@ Example Fitter::tokenize(chat::Conversation conversation) const {
   }
   Example example;
   // A template that rewrites past turns gives a sample for each, and all of them whole could fill memory.
+  std::size_t whole = 0;  // The longest, which stays whole so that the row's length is known.
   const auto add = [&](chat::Masked masked) {
     Sample sample{std::move(masked.tokens), std::move(masked.trained)};
     if (trains_nothing(sample)) return true;
-    if (fit_ == Fit::kKeepTail && !example.empty()) example.back() = tail_of(example.back(), limit_);
     const bool fits = std::ssize(sample.tokens) <= limit_;
     example.push_back(std::move(sample));
+    if (fit_ == Fit::kKeepTail && example.size() > 1) {
+      std::size_t shorter = example.size() - 1;
+      if (example[shorter].tokens.size() > example[whole].tokens.size()) std::swap(shorter, whole);
+      example[shorter] = tail_of(example[shorter], limit_);
+    }
     return fits || fit_ == Fit::kKeepTail;  // Otherwise the row is lost, and only its length matters.
   };
   chat::mask_replies(prompter_, conversation, add, between_);

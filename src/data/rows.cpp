@@ -79,7 +79,8 @@ void read_rows(const Path& path, const std::string& filename, const RowSink& sin
   std::int64_t line = reader.line();
   try {
     if (!json) return read_table(path, line, sink);
-    reader.peek() == '[' ? read_array(reader, line, sink) : read_lines(reader, line, sink);
+    if (reader.peek() == '[') return read_array(reader, line, sink);
+    read_lines(reader, line, sink);
   } catch (const Error& error) {
     if (error.fault() != Fault::kInvalid) throw;
     refuse("{}, line {}: {}", filename, line, error.what());

@@ -20,7 +20,7 @@ Engine::~Engine() {
 }
 
 sched::BaseId Engine::id_of(const catalog::Base& base) const {
-  const auto found = std::ranges::find_if(bases_, [&](const Served& served) { return &served.base == &base; });
+  const auto found = std::ranges::find_if(bases_, [&](const BaseState& state) { return &state.base == &base; });
   invariant(found != bases_.end(), "the engine was not given that base");
   return static_cast<sched::BaseId>(found - bases_.begin());
 }
@@ -70,7 +70,7 @@ sched::Timeline Engine::timeline(Instant since) const {
 
 bool Engine::busy() const {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::any_of(bases_, [](const Served& served) { return served.open_turns > 0; });
+  return std::ranges::any_of(bases_, [](const BaseState& state) { return state.open_turns > 0; });
 }
 
 sched::StageRates Engine::rates(const catalog::Base& base) const {

@@ -40,8 +40,8 @@ class Engine {
  private:
   friend class BackgroundTask;
 
-  struct Served {
-    Served(catalog::Base& served, Millis slice, Slicer& slicer) : base(served), serving(served, slice, slicer) {}
+  struct BaseState {
+    BaseState(catalog::Base& served, Millis slice, Slicer& slicer) : base(served), serving(served, slice, slicer) {}
 
     catalog::Base& base;
     Serving serving;  ///< Only for the engine's thread.
@@ -86,7 +86,7 @@ class Engine {
   Instant boundary_ = now();  ///< The end of the last slice.
   Serving::Turns finished_;   ///< Their last events have not been sent.
 
-  std::deque<Served> bases_;  ///< By their ids.
+  std::deque<BaseState> bases_;  ///< By their ids.
 
   mutable std::mutex mutex_;
   std::condition_variable inbox_changed_;

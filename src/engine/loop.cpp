@@ -15,6 +15,8 @@ template <typename Work>
 void fail_served_on_error(sched::Outcome& outcome, const Work& work) {
   try {
     work();
+  } catch (const PoolDamaged&) {
+    throw;
   } catch (const std::exception& error) {
     if (outcome.served.empty()) throw;  // No turn is to blame, and the same slice would be chosen again.
     const char* message = dynamic_cast<const std::bad_alloc*>(&error) ? kOutOfMemory : error.what();
@@ -117,16 +119,16 @@ void Engine::take_arrivals() {
 }
 
 void Engine::settle(const std::vector<sched::TurnId>& stops, bool closing) {
-  for (Served& served : bases_) {
-    for (const sched::TurnId id : stops) served.serving.stop(id);
-    if (closing) served.serving.fail_all("The server is shutting down.");
-    served.serving.collect(finished_);
+  for (BaseState& state : bases_) {
+    for (const sched::TurnId id : stops) state.serving.stop(id);
+    if (closing) state.serving.fail_all("The server is shutting down.");
+    state.serving.collect(finished_);
   }
   const bool any_ended = !finished_.empty();
   if (any_ended) end_finished();
-  for (Served& served : bases_) {
-    served.serving.prepare();
-    if (any_ended && served.serving.empty()) served.serving.audit();
+  for (BaseState& state : bases_) {
+    state.serving.prepare();
+    if (any_ended && state.serving.empty()) state.serving.audit();
   }
 }
 
@@ -146,9 +148,9 @@ void Engine::end_finished() {
 }
 
 void Engine::publish() {
-  for (Served& served : bases_) {
-    served.serving.fill(served.status);
-    served.rates = served.base.runtime().costs.stages;
+  for (BaseState& state : bases_) {
+    state.serving.fill(state.status);
+    state.rates = state.base.runtime().costs.stages;
   }
 }
 
@@ -158,9 +160,9 @@ void Engine::recover() {
   constexpr Millis kTimeForMemory{10};
   for (;; std::this_thread::sleep_for(kTimeForMemory)) {
     try {
-      for (Served& served : bases_) {
-        served.serving.fail_all(kOutOfMemory);
-        served.serving.reset(finished_);
+      for (BaseState& state : bases_) {
+        state.serving.fail_all(kOutOfMemory);
+        state.serving.reset(finished_);
       }
       end_finished();
       wake([] {});

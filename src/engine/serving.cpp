@@ -80,6 +80,14 @@ void Serving::count(const ActiveTurn& turn, const TurnEnd& end) {
   totals_.turn_time.add(end.receipt.total);
 }
 
+void Serving::resume(infer::Sequence& sequence) {
+  try {
+    pool_.resume(sequence, slicer_.lane());
+  } catch (const std::bad_alloc&) {
+    throw PoolDamaged();
+  }
+}
+
 void Serving::take_result(ActiveTurn& turn) {
   if (const std::shared_ptr<infer::Read> read = std::move(turn.read)) {
     turn.sequence.filled += read->chunk_of(turn.sequence).rows;
@@ -137,7 +145,9 @@ void Serving::admit() {
     if (!admitted) return;
     ActiveTurn& turn = turn_of(admitted);
     try {
-      pool_.resume(turn.sequence, slicer_.lane());
+      resume(turn.sequence);
+    } catch (const PoolDamaged&) {
+      throw;
     } catch (const std::exception& error) {
       turn.fail(error.what());
     }
@@ -171,7 +181,7 @@ void Serving::begin_read(ActiveTurn& turn) {
   int rows = 0;
   const auto join = [&](ActiveTurn& member) {
     infer::Sequence& sequence = member.sequence;
-    pool_.resume(sequence, slicer_.lane());
+    resume(sequence);
     if (!member.started) {
       member.cached_tokens = sequence.filled;
       totals_.cached_tokens += sequence.filled;

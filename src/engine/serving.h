@@ -11,6 +11,9 @@
 
 namespace giveway::engine {
 
+/// An allocation failed while the pool's books were half written. Only Serving::reset() mends that.
+struct PoolDamaged : std::bad_alloc {};
+
 /// One base's turns in progress, and their pages. It carries out what admission and the scheduler decide.
 ///
 /// Only the engine's thread uses it. What may wait for a device is marked so, and must run without the engine's lock.
@@ -55,6 +58,7 @@ class Serving {
   int batch_rows() const;
   /// Puts the turn in a batch, with other short turns if it is short.
   void begin_read(ActiveTurn& turn);
+  void resume(infer::Sequence& sequence);
   void take_result(ActiveTurn& turn);
   void find_pages();
   void admit();

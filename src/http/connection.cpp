@@ -80,13 +80,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (chunked_) head.headers["Transfer-Encoding"] = "chunked";
     keep_open_ = keep_open_ && chunked_;
     queue(head_of(head));
-    spoke_at_ = Clock::now();
+    last_event_at_ = Clock::now();
     keep_alive();
   }
 
   void write(const std::string& text) {
     if (out_->size() > kMostUnsent) return close();
-    spoke_at_ = Clock::now();
+    last_event_at_ = Clock::now();
     queue(chunked_ ? fmt::format("{:x}\r\n{}\r\n", text.size(), text) : text);
   }
 
@@ -281,11 +281,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void keep_alive() {
     if (writing_ && Clock::now() > write_began_ + shared_.timeout) return close();
-    timer_.expires_at(spoke_at_ + kKeepAlive);
+    timer_.expires_at(last_event_at_ + kKeepAlive);
     timer_.async_wait([self = shared_from_this(), stream = requests_](error_code error) {
       if (error || !self->socket_.is_open() || self->answered_ || stream != self->requests_) return;
-      if (Clock::now() >= self->spoke_at_ + kKeepAlive) {
-        self->spoke_at_ = Clock::now();
+      if (Clock::now() >= self->last_event_at_ + kKeepAlive) {
+        self->last_event_at_ = Clock::now();
         if (self->on_quiet_) {
           self->on_quiet_();
         } else {
@@ -328,7 +328,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool watching_ = false;
   bool writing_ = false;
   bool answered_ = false;
-  Clock::time_point spoke_at_;
+  Clock::time_point last_event_at_;
   Clock::time_point write_began_;
 };
 
@@ -353,7 +353,10 @@ class Call : public Exchange, public std::enable_shared_from_this<Call> {
   void write(std::string text) override { relay(&Connection::write, std::move(text)); }
   void end_stream() override { relay(&Connection::end_stream); }
   void on_leave(std::function<void()> callback) override { relay(&Connection::on_leave, std::move(callback)); }
-  void post(std::function<void()> task) override { asio::post(connection_->shared().network, std::move(task)); }
+  void post(std::function<void()> task) override {
+    asio::post(connection_->shared().network,
+               [self = shared_from_this(), task = std::move(task)] { self->run_task(task); });
+  }
 
   // Not a strand of Asio's: an exchange may outlive the pool, and a strand may not.
   void post_to_worker(std::function<void()> task) override {
@@ -365,15 +368,17 @@ class Call : public Exchange, public std::enable_shared_from_this<Call> {
   }
 
  private:
-  void run_tasks() {
-    while (const std::function<void()> task = next_task()) {
-      try {
-        task();
-      } catch (const std::exception& error) {
-        spdlog::error("A reply was cut off: {}", error.what());
-        relay(&Connection::close);
-      }
+  void run_task(const std::function<void()>& task) {
+    try {
+      task();
+    } catch (const std::exception& error) {
+      spdlog::error("A reply was cut off: {}", error.what());
+      asio::post(connection_->shared().network, [connection = connection_] { connection->close(); });
     }
+  }
+
+  void run_tasks() {
+    while (const std::function<void()> task = next_task()) run_task(task);
   }
 
   /// Empty once there is none.

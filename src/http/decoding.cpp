@@ -15,10 +15,14 @@ constexpr std::size_t kMostParts = 64;
 constexpr std::size_t kLongestBoundary = 256;
 constexpr std::size_t kLongestPartHead = 8192;
 
-/// People type a bare % in a URL, as in a name such as 100%. Text with one is taken as it stands.
+/// People type a bare % in a URL, as in a name such as 100%. It stands for itself, where Boost.URL would refuse it.
 std::string percent_decoded(std::string_view text, bool plus_is_space) {
-  const auto encoded = boost::urls::make_pct_string_view(text);
-  return encoded ? encoded->decode(boost::urls::encoding_opts(plus_is_space)) : std::string(text);
+  std::string valid;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool is_bare = text[i] == '%' && !boost::urls::make_pct_string_view(text.substr(i, 3));
+    valid += is_bare ? "%25" : text.substr(i, 1);
+  }
+  return boost::urls::pct_string_view(valid).decode(boost::urls::encoding_opts(plus_is_space));
 }
 
 /// The `name=value` pairs after the first semicolon of a header.

@@ -73,9 +73,9 @@ class Exchange {
   virtual void end_stream() = 0;
   /// Calls `callback` if the client leaves before the answer is complete, or has left.
   virtual void on_leave(std::function<void()> callback) = 0;
-  /// Runs `task` on the network's thread, where it must not block.
+  /// Runs `task` on the network's thread, where it must not block. If it throws, the connection is closed.
   virtual void post(std::function<void()> task) = 0;
-  /// Runs `task` on a worker, after this exchange's earlier such tasks. If one throws, the connection is closed.
+  /// Runs `task` on a worker, after this exchange's earlier such tasks. The same holds if it throws.
   virtual void post_to_worker(std::function<void()> task) = 0;
 };
 

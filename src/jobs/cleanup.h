@@ -13,7 +13,7 @@ struct RemovedFile {
 };
 
 struct Cleanup {
-  adapters::Sweep checkpoints;
+  adapters::BulkDeletion checkpoints;
   std::vector<RemovedFile> files;
 };
 

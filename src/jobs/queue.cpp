@@ -69,7 +69,7 @@ Job Queue::create(Request request, const Json& metadata) {
   unfinished_.push_back(job.id);
   jobs_.note(job.id, Level::kInfo, "The job was created.");
   for (const std::string& notice : notices) jobs_.note(job.id, Level::kWarn, notice);
-  steer();
+  apply_statuses();
   return job;
 }
 
@@ -186,7 +186,7 @@ Job Queue::move(const std::string& id, const Transition& transition) {
     std::erase(unfinished_, id);
     adapters_.release(id);
   }
-  steer();
+  apply_statuses();
   return job;
 }
 
@@ -204,7 +204,7 @@ Job Queue::live(Job job) const {
 }
 
 /// Tells the queue's thread and the engine what the statuses now ask of the job that has the device.
-void Queue::steer() {
+void Queue::apply_statuses() {
   changed_.notify_all();
   if (!current_ || closing_) return;
   const Job job = jobs_.get(current_->id);

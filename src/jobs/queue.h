@@ -69,7 +69,7 @@ class Queue {
   bool has_device(const std::string& id) const { return current_ && current_->id == id; }
   std::optional<std::string> next_queued() const;
   Job live(Job job) const;
-  void steer();
+  void apply_statuses();
 
   const JobContext& context_;
   adapters::Registry& adapters_;

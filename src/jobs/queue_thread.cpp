@@ -96,7 +96,7 @@ void Queue::discard_adapter(const Current& leaving) {
   try {
     const std::optional<adapters::Record> record = adapters_.stored().get(leaving.adapter);
     if (!record) return;
-    for (const adapters::Sweep::Kept& kept : adapters_.remove_unheld({*record}).kept)
+    for (const adapters::BulkDeletion::Kept& kept : adapters_.remove_unheld({*record}).kept)
       jobs_.note(leaving.id, Level::kInfo,
                  fmt::format("The adapter {} stays, since {}.", kept.record.name, kept.reason));
   } catch (const Error& error) {

@@ -153,8 +153,11 @@ void Rule::start_round(std::int64_t up_to) {
   };
   const Selection selection{
       .learned = store_.database().tally(tally("learned")), .repeats = repeats, .extra_rows = rehearsal_rows()};
+  const auto while_open = [this] {
+    if (closing_) throw Error(Fault::kBusy, "The server is stopping.");
+  };
   const Json file = make_training_file(recorder_.conversations(), store_, selection,
-                                       engine::HostThrottle(context_.engine, context_.pacing));
+                                       engine::HostThrottle(context_.engine, context_.pacing, while_open));
 
   jobs::Request request;
   request.longest_rows_up_to = kLongestRow;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <thread>
 
@@ -58,7 +59,7 @@ class Rule {
   std::condition_variable woken_;
   std::optional<std::string> problem_;
   bool due_ = true;
-  bool closing_ = false;
+  std::atomic<bool> closing_ = false;
   std::thread thread_;
 };
 

@@ -77,8 +77,10 @@ Json make_training_file(const store::Conversations& conversations, store::Store&
   for (const Json& turn : judged) {
     if (const char* reason = obstacle(turn, selection.pairs)) {
       skipped[reason] = skipped.value(reason, 0) + 1;
+    } else if (selection.holds_out && turn.at("giveway").at("held_out") == true) {
+      held_out.push_back(turn);
     } else {
-      (selection.holds_out && turn.at("giveway").at("held_out") == true ? held_out : training).push_back(turn);
+      training.push_back(turn);
     }
   }
   const std::size_t fresh = selection.learned ? mix(training, *selection.learned) : training.size();

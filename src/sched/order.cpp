@@ -55,13 +55,15 @@ std::optional<Foreground> Order::pick(Turns turns) const {
 
   const bool streams_lead = contenders.streams_priority && *contenders.streams_priority < best_read->priority;
   // Only a floor that is overdue interrupts a short request.
-  const Millis patience = !streams_lead && best_read->is_short ? kHorizon : Millis{};
+  const Millis grace_period = !streams_lead && best_read->is_short ? kHorizon : Millis{};
   if (step) {
     const Millis max_gap = max_gap_ ? std::max(*max_gap_, kLeastGapSteps * step_) : kUsualGapSteps * step_;
-    if (owed_to_streams_ > kStreamsShare * patience || gap_ + step_ >= max_gap) return Foreground{*step, !streams_lead};
+    if (owed_to_streams_ > kStreamsShare * grace_period || gap_ + step_ >= max_gap)
+      return Foreground{*step, !streams_lead};
   }
   const bool oldest_leads = !streams_lead && contenders.oldest_read == best_read;
-  if (!oldest_leads && owed_to_oldest_ > kOldestShare * patience) return Foreground{Read{contenders.oldest_read}, true};
+  if (!oldest_leads && owed_to_oldest_ > kOldestShare * grace_period)
+    return Foreground{Read{contenders.oldest_read}, true};
   if (step && streams_lead) return Foreground{*step};
   return Foreground{Read{best_read}};
 }

@@ -134,7 +134,11 @@ void Scheduler::count(const Slice& slice, Millis took) {
     figures_.decode += took;
     return;
   }
-  (slice.foreground ? figures_.read : figures_.train) += took;
+  if (slice.read()) {
+    figures_.read += took;
+  } else {
+    figures_.train += took;
+  }
   ++figures_.count;
   figures_.overruns += took > 2 * slice_ ? 1 : 0;
   figures_.longest = std::max(figures_.longest, took);

@@ -36,8 +36,10 @@ void TrainingRecord::add(const Stretch& stretch) {
   no_window_recent_.pass(stretch.took);
   in_window_recent_.pass(stretch.took);
   if (stretch.streams) {
-    (stretch.window ? in_window_ : no_window_).add(stretch.tokens_decoded, stretch.took);
-    (stretch.window ? in_window_recent_ : no_window_recent_).add(stretch.tokens_decoded, stretch.took);
+    FadingRate& overall = stretch.window ? in_window_ : no_window_;
+    FadingRate& recent = stretch.window ? in_window_recent_ : no_window_recent_;
+    overall.add(stretch.tokens_decoded, stretch.took);
+    recent.add(stretch.tokens_decoded, stretch.took);
   }
   if (stretch.window) {
     ++sums_.windows;
@@ -57,7 +59,11 @@ void TrainingRecord::add_turn_time(Millis spent, Millis lost) {
 }
 
 void TrainingRecord::add_turn(const Receipt& receipt) {
-  ++(receipt.lost_to_training > Millis{} ? sums_.turns_overlapped : sums_.turns_clean);
+  if (receipt.lost_to_training > Millis{}) {
+    ++sums_.turns_overlapped;
+  } else {
+    ++sums_.turns_clean;
+  }
   turn_slowdown_.add(receipt.slowdown());
 }
 

@@ -64,7 +64,13 @@ struct Tokenizer::Crate {
   }
 };
 
-Tokenizer::Tokenizer(const formats::ModelFiles& files) { files.gguf() ? load_gguf(*files.gguf()) : load_folder(files); }
+Tokenizer::Tokenizer(const formats::ModelFiles& files) {
+  if (files.gguf()) {
+    load_gguf(*files.gguf());
+  } else {
+    load_folder(files);
+  }
+}
 
 Tokenizer::Tokenizer(const formats::GgufFile& file) { load_gguf(file); }
 

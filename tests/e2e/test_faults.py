@@ -4,12 +4,13 @@ import shutil
 import socket
 import sqlite3
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import tiny
-from harness import JOBS, refusal, wait_for
+from harness import BUILD, JOBS, refusal, wait_for
 from test_jobs import past_step
 
 JOB = {"rows": tiny.chat_rows(200), "epochs": 3}
@@ -107,3 +108,16 @@ def test_binding_wider_without_a_key_warns(serve, tiny_model):
         assert ("Consider --api-key" in server.log.read_text()) == warns
         socket.create_connection(("127.0.0.1", server.port)).close()
         server.stop()
+
+
+@pytest.mark.parametrize(("umask", "mode"), [(0o022, 0o644), (0o027, 0o640)])
+def test_what_is_written_for_the_user_follows_the_umask(serve, tiny_model, tmp_path, umask, mode):
+    out = tmp_path / "out"
+    server = serve(tiny_model, "--train-dir", out, umask=umask)
+    server.train(tiny.chat_rows(1), suffix="mine")
+    server.post("/v1/feedback", **tiny.chat_row("ba", "de"), rating="good")
+    server.post("/train", out="trained.gguf", examples=tiny.chat_rows(2))
+    wait_for(lambda: server.get("/train")["state"] == "done")
+    for name, *command in (["a.gguf", "export", "mine"], ["peft", "export", "mine"], ["rows.jsonl", "conversations", "export"]):
+        subprocess.run([BUILD / "giveway", *command, "-o", out / name, "--url", server.url], umask=umask, check=True)
+    assert [stat.S_IMODE(path.stat().st_mode) for path in out.rglob("*.*")] == [mode] * 5

@@ -136,6 +136,11 @@ def test_only_the_models_files_are_fetched_into_the_usual_cache(hub, serve):
     assert not scan_cache_dir(hub.home / "hub").warnings
 
 
+def test_the_cache_follows_the_umask(hub, serve):
+    serve(REPO, env=hub.env(), umask=0o002)
+    assert {path.stat().st_mode & 0o777 for path in hub.home.rglob("*") if path.is_file()} == {0o664}
+
+
 def test_a_cached_model_needs_no_network(hub, serve):
     serve(REPO, env=hub.env()).stop()
     hub.seen.clear()

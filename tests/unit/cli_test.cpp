@@ -84,6 +84,9 @@ TEST(Terminal, MakesControlCharactersHarmless) {
   EXPECT_EQ(client::printable("a\x1b[2J\u009bb\r\n\t\u00a3\x7f"), "a\uFFFD[2J\uFFFDb\n\t\u00a3\uFFFD");
   EXPECT_EQ(client::printable("\xC2\r\x9B"), "\uFFFD");
   EXPECT_EQ(client::printable_line("a\nb\tc"), "a b c");
+  for (const char* bidi : {"\xE2\x80\xAA", "\xE2\x80\xAE", "\xE2\x81\xA6", "\xE2\x81\xA9", "\xE2\x80\r\xAE"})
+    EXPECT_EQ(client::printable(std::string("a") + bidi + "b"), "a\uFFFDb");
+  EXPECT_EQ(client::printable("\u05D0\u2026\u202F\u2070\xE2\x80"), "\u05D0\u2026\u202F\u2070\xE2\x80");
 }
 
 TEST(Hub, TellsIdsFromPaths) {

@@ -8,6 +8,22 @@
 namespace giveway::sched {
 namespace {
 
+TEST(GivingWay, BasesTakeTurnsAtDecodingWithinTheStreamsFloor) {
+  FakeEngine engine;
+  std::vector<const FakeTurn*> streams;
+  for (const BaseId base : {2, 0, 0, 0, 1}) {
+    FakeTurn& stream = engine.arrive(0, 1, 10'000);
+    stream.base = base;
+    streams.push_back(&stream);
+  }
+  engine.run_for(100);
+  const FakeTurn& read = engine.arrive(engine.ms(), 100'000);
+  engine.run_for(9000);
+  // A third of the time is 375 steps, and each base has a third of those, however many streams it has.
+  for (const FakeTurn* stream : streams) EXPECT_NEAR(10'000 - stream->tokens, 130, 10);
+  EXPECT_NEAR((read.read - read.remaining).count(), 6000, 200);
+}
+
 TEST(GivingWay, AShortRequestWaitsForOneSliceAtAnyDelay) {
   for (const double delay : {1.0, 777.0, 5001.0, 9900.0}) {
     FakeEngine engine;

@@ -51,14 +51,14 @@ class CompletionWriter : public OpenAiWriter {
   }
 
   /// A token of the prompt or the reply, with its place in the text.
-  struct Listed {
+  struct ScoredToken {
     Token token;
     const infer::Choice* scores;  ///< Null for a prompt's first token, which nothing predicts.
     std::ptrdiff_t offset;
   };
 
-  std::vector<Listed> list_tokens(Place& place, const Piece& piece) const {
-    std::vector<Listed> tokens;
+  std::vector<ScoredToken> list_tokens(Place& place, const Piece& piece) const {
+    std::vector<ScoredToken> tokens;
     const auto add = [&](Token token, const infer::Choice* scores, bool is_in_text) {
       tokens.push_back({token, scores, std::max<std::ptrdiff_t>(place.offset, 0)});
       if (is_in_text) place.offset += characters(tokenizer_.bytes(token));
@@ -69,26 +69,26 @@ class CompletionWriter : public OpenAiWriter {
     return tokens;
   }
 
-  Json likeliest_of(const Listed& listed) const {
-    if (!listed.scores) return nullptr;
+  Json likeliest_of(const ScoredToken& scored) const {
+    if (!scored.scores) return nullptr;
     Json likeliest = Json::object();
-    for (const infer::Scored& other : listed.scores->likeliest)
+    for (const infer::Scored& other : scored.scores->likeliest)
       likeliest.emplace(std::string(tokenizer_.bytes(other.token)), other.logprob);
-    likeliest.emplace(std::string(tokenizer_.bytes(listed.token)), listed.scores->logprob);
+    likeliest.emplace(std::string(tokenizer_.bytes(scored.token)), scored.scores->logprob);
     return likeliest;
   }
 
   void write_logprobs(int choice, const Piece& piece, const Sink& out) override {
-    const std::vector<Listed> tokens = list_tokens(places_[choice], piece);
+    const std::vector<ScoredToken> tokens = list_tokens(places_[choice], piece);
     const auto column = [&](std::string_view opening, const auto& value_of) {
       out(opening);
       write_array(tokens.size(), [&](std::size_t index) { return Json(value_of(tokens[index])); }, out);
     };
-    column(R"({"tokens":)", [&](const Listed& each) { return tokenizer_.bytes(each.token); });
+    column(R"({"tokens":)", [&](const ScoredToken& each) { return tokenizer_.bytes(each.token); });
     column(R"(,"token_logprobs":)",
-           [](const Listed& each) { return each.scores ? Json(each.scores->logprob) : Json(); });
-    column(R"(,"top_logprobs":)", [&](const Listed& each) { return likeliest_of(each); });
-    column(R"(,"text_offset":)", [](const Listed& each) { return each.offset; });
+           [](const ScoredToken& each) { return each.scores ? Json(each.scores->logprob) : Json(); });
+    column(R"(,"top_logprobs":)", [&](const ScoredToken& each) { return likeliest_of(each); });
+    column(R"(,"text_offset":)", [](const ScoredToken& each) { return each.offset; });
     out("}");
   }
 

@@ -87,14 +87,14 @@ void add_fine_tuning(http::Router& router, const Context& context) {
                                  [&](const store::Query& query) { return objects_for(queue.list(query), job_object); });
              }));
 
-  const auto add_on_job = [&](const char* method, const char* path, auto act) {
-    router.add(method, jobs + path, json_route([act](Request request) { return job_object(act(request)); }));
+  const auto add_on_job = [&](const char* method, const std::string& path, auto act) {
+    router.add(method, path, json_route([act](Request request) { return job_object(act(request)); }));
   };
-  add_on_job("GET", "/*", [&queue](Request request) { return queue.get(request.wildcard); });
-  add_on_job("POST", "/*", [&queue](Request request) { return pace(queue, request); });
-  add_on_job("POST", "/*/cancel", [&queue](Request request) { return queue.cancel(request.wildcard); });
-  add_on_job("POST", "/*/pause", [&queue](Request request) { return queue.pause(request.wildcard); });
-  add_on_job("POST", "/*/resume", [&context](Request request) { return resume(context, request.wildcard); });
+  add_on_job("GET", jobs + "/*", [&queue](Request request) { return queue.get(request.wildcard); });
+  add_on_job("POST", jobs + "/*", [&queue](Request request) { return pace(queue, request); });
+  add_on_job("POST", jobs + "/*/cancel", [&queue](Request request) { return queue.cancel(request.wildcard); });
+  add_on_job("POST", jobs + "/*/pause", [&queue](Request request) { return queue.pause(request.wildcard); });
+  add_on_job("POST", jobs + "/*/resume", [&context](Request request) { return resume(context, request.wildcard); });
 
   router.add("DELETE", jobs + "/*",
              json_route([&context](Request request) { return delete_job(context, request.wildcard); }));

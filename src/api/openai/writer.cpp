@@ -44,35 +44,36 @@ void OpenAiWriter::add(int choice, const Piece& piece) {
 
 void OpenAiWriter::end(int choice, const Ending& ending) {
   endings_[choice] = ending;
-  if (stream_) emit(choice, chunk(choice, {}), {}, &ending);
+  if (!stream_) return write_ended(ending);
+  emit(choice, chunk(choice, {}), {}, &ending);
   if (endings_.size() < replies_.size()) return;
-  if (!stream_) return send_whole(ending);
   if (usage_chunk_) emit_usage();
   exchange_->write("data: [DONE]\n\n");
   exchange_->end_stream();
 }
 
-void OpenAiWriter::send_whole(const Ending& last) {
-  const std::shared_ptr<http::ReplyBuffer> body = exchange_->new_buffer();
-  const Sink out = [&](std::string_view text) { body->append(text); };
-  Json beside = {{"usage", usage()}};
-  beside.update(last.figures());  // The client waited for the one that ended last.
-  const auto write_choices = [&] {
-    for (const auto& [choice, ending] : endings_) {
-      if (choice > 0) out(",");
-      const Piece reply = std::move(replies_[choice]);
-      write_choice(choice, whole(choice, reply), reply, &ending, out);
-    }
-  };
+void OpenAiWriter::write_ended(const Ending& latest) {
+  if (failed_) return;
   try {
-    write_object(beside, write_choices, out);
+    if (!body_) body_ = exchange_->new_buffer();
+    const Sink out = [this](std::string_view text) { body_->append(text); };
+    for (; endings_.contains(written_); ++written_) {
+      out(written_ == 0 ? before_choices() : ",");
+      const Piece reply = std::move(replies_[written_]);
+      write_choice(written_, whole(written_, reply), reply, &endings_[written_], out);
+    }
+    if (written_ < std::ssize(replies_)) return;
+    Json totals = {{"usage", usage()}};
+    totals.update(latest.figures());  // The client waited for the one that ended last.
+    out(after_choices(totals));
+    exchange_->send({.buffer = std::move(body_)});
   } catch (const std::exception& error) {
-    return fail(failure_of(error));
+    fail(failure_of(error));
   }
-  exchange_->send({.buffer = body});
 }
 
 void OpenAiWriter::fail(const Failure& failure) {
+  if (std::exchange(failed_, true)) return;
   http::Response response = error_response(exchange_->request(), failure);
   if (!stream_) return exchange_->send(std::move(response));
   exchange_->write("data: " + response.body + "\n\n");
@@ -108,33 +109,29 @@ void OpenAiWriter::write_choice(int choice, const Json& fields, const Piece& pie
                                 const Sink& out) {
   Json object = {{"index", choice}};
   object.update(fields);
-  object["finish_reason"] = ending ? Json(ending->finish_reason()) : Json();
   out(opened_for(object, "logprobs"));
   if (scored_) {
     write_logprobs(choice, piece, out);
   } else {
     out("null");
   }
-  out("}");
+  out(fmt::format(R"(,"finish_reason":{}}})", to_text(ending ? Json(ending->finish_reason()) : Json())));
 }
 
-void OpenAiWriter::write_object(const Json& beside, const std::function<void()>& write_choices, const Sink& out) const {
-  out(opened_for(envelope_, "choices") + "[");
-  write_choices();
-  out(beside.empty() ? "]}" : "]," + to_text(beside).substr(1));
+std::string OpenAiWriter::before_choices() const { return opened_for(envelope_, "choices") + "["; }
+
+std::string OpenAiWriter::after_choices(const Json& more) {
+  return more.empty() ? "]}" : "]," + to_text(more).substr(1);
 }
 
 void OpenAiWriter::emit(int choice, const Json& fields, const Piece& piece, const Ending* ending) {
-  std::string event = "data: ";
-  const Sink out = [&](std::string_view text) { event += text; };
-  write_object(ending ? ending->figures() : Json(), [&] { write_choice(choice, fields, piece, ending, out); }, out);
-  exchange_->write(std::move(event) + "\n\n");
+  std::string event = "data: " + before_choices();
+  write_choice(choice, fields, piece, ending, [&](std::string_view text) { event += text; });
+  exchange_->write(event + after_choices(ending ? ending->figures() : Json()) + "\n\n");
 }
 
 void OpenAiWriter::emit_usage() const {
-  std::string event = "data: ";
-  write_object({{"usage", usage()}}, [] {}, [&](std::string_view text) { event += text; });
-  exchange_->write(std::move(event) + "\n\n");
+  exchange_->write("data: " + before_choices() + after_choices({{"usage", usage()}}) + "\n\n");
 }
 
 }  // namespace giveway::api

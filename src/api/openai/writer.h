@@ -42,19 +42,24 @@ class OpenAiWriter : public ReplyWriter {
  private:
   Json usage() const;
   void write_choice(int choice, const Json& fields, const Piece& piece, const Ending* ending, const Sink& out);
-  /// The envelope and `beside`, around the choices that `write_choices` writes.
-  void write_object(const Json& beside, const std::function<void()>& write_choices, const Sink& out) const;
+  /// The text of a reply or a chunk before its choices, and after them.
+  std::string before_choices() const;
+  static std::string after_choices(const Json& more);
   void emit(int choice, const Json& fields, const Piece& piece, const Ending* ending = nullptr);
   void emit_usage() const;
-  void send_whole(const Ending& last);
+  /// Writes the choices that have ended, as far as they are in order, and sends the reply after the last.
+  void write_ended(const Ending& latest);
 
   std::shared_ptr<http::Exchange> exchange_;
   bool stream_;
   bool usage_chunk_;
   bool scored_;
   int per_prompt_;
-  Json envelope_;  ///< Without the choices.
-  std::vector<Piece> replies_;
+  Json envelope_;               ///< Without the choices.
+  std::vector<Piece> replies_;  ///< Unless it streams. Each is emptied as it is written to `body_`.
+  std::shared_ptr<http::ReplyBuffer> body_;
+  int written_ = 0;
+  bool failed_ = false;
   std::map<int, Ending> endings_;
 };
 

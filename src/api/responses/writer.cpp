@@ -8,7 +8,7 @@ namespace {
 using chat::Part;
 
 /// The names that a kind of block goes by.
-struct Spelling {
+struct BlockNames {
   const char* item;
   const char* id_prefix;
   const char* events;  ///< Before ".delta" and ".done".
@@ -16,8 +16,8 @@ struct Spelling {
   const char* part;    ///< Null for a call, which has no content parts.
 };
 
-const Spelling& spelling_of(Part::Kind kind) {
-  static constexpr std::array<Spelling, 4> kByKind = {{
+const BlockNames& block_names_of(Part::Kind kind) {
+  static constexpr std::array<BlockNames, 4> kByKind = {{
       {"reasoning", "rs", "response.reasoning_text", "text", "reasoning_text"},
       {"message", "msg", "response.output_text", "text", "output_text"},
       {"function_call", "fc", "response.function_call_arguments", "arguments", nullptr},
@@ -27,7 +27,7 @@ const Spelling& spelling_of(Part::Kind kind) {
 }
 
 Json part_of(Part::Kind kind, const std::string& text) {
-  Json part = {{"type", spelling_of(kind).part}, {"text", text}};
+  Json part = {{"type", block_names_of(kind).part}, {"text", text}};
   if (kind == Part::kText) part.update({{"annotations", Json::array()}, {"logprobs", Json::array()}});
   return part;
 }
@@ -82,24 +82,24 @@ void ResponseWriter::keep_alive() {
 
 void ResponseWriter::opened(const Block& block) {
   Json item = item_of(block, "in_progress");
-  if (spelling_of(block.kind).part) item["content"].clear();
+  if (block_names_of(block.kind).part) item["content"].clear();
   emit("response.output_item.added", {{"output_index", block.index}, {"item", item}});
-  if (spelling_of(block.kind).part)
+  if (block_names_of(block.kind).part)
     emit_about(block, "response.content_part.added", {{"part", part_of(block.kind, "")}});
 }
 
 void ResponseWriter::extended(const Block& block, const std::string& more) {
-  emit_about(block, std::string(spelling_of(block.kind).events) + ".delta", {{"delta", more}});
+  emit_about(block, std::string(block_names_of(block.kind).events) + ".delta", {{"delta", more}});
 }
 
 void ResponseWriter::closed(const Block& block, bool cut_short) {
-  const Spelling& spelling = spelling_of(block.kind);
+  const BlockNames& names = block_names_of(block.kind);
   const Json item = item_of(block, cut_short ? "incomplete" : "completed");
   response_["output"].push_back(item);
-  Json done = {{spelling.key, block.text}};
-  if (!spelling.part) done["name"] = item["name"];
-  emit_about(block, std::string(spelling.events) + ".done", done);
-  if (spelling.part) emit_about(block, "response.content_part.done", {{"part", part_of(block.kind, block.text)}});
+  Json done = {{names.key, block.text}};
+  if (!names.part) done["name"] = item["name"];
+  emit_about(block, std::string(names.events) + ".done", done);
+  if (names.part) emit_about(block, "response.content_part.done", {{"part", part_of(block.kind, block.text)}});
   emit("response.output_item.done", {{"output_index", block.index}, {"item", item}});
 }
 
@@ -132,16 +132,16 @@ void ResponseWriter::emit(const std::string& type, const Json& fields) {
 }
 
 Json ResponseWriter::item_of(const Block& block, const char* status) const {
-  const Spelling& spelling = spelling_of(block.kind);
-  Json item = {{"id", RecentResponses::item_id(spelling.id_prefix, response_["id"], block.index)},
-               {"type", spelling.item},
+  const BlockNames& names = block_names_of(block.kind);
+  Json item = {{"id", RecentResponses::item_id(names.id_prefix, response_["id"], block.index)},
+               {"type", names.item},
                {"status", status}};
-  if (spelling.part) {
+  if (names.part) {
     item.update(block.kind == Part::kText ? Json({{"role", "assistant"}}) : Json({{"summary", Json::array()}}));
     item["content"] = Json::array({part_of(block.kind, block.text)});
     return item;
   }
-  item.update({{"call_id", "call_" + block.call_id}, {"name", block.tool}, {spelling.key, block.text}});
+  item.update({{"call_id", "call_" + block.call_id}, {"name", block.tool}, {names.key, block.text}});
   if (const auto space = input_.namespaces.find(block.tool); space != input_.namespaces.end()) {
     item.update({{"name", block.tool.substr(space->second.size() + 1)}, {"namespace", space->second}});
   }
@@ -149,10 +149,10 @@ Json ResponseWriter::item_of(const Block& block, const char* status) const {
 }
 
 void ResponseWriter::emit_about(const Block& block, const std::string& type, Json fields) {
-  const Spelling& spelling = spelling_of(block.kind);
-  fields.update({{"item_id", RecentResponses::item_id(spelling.id_prefix, response_["id"], block.index)},
+  const BlockNames& names = block_names_of(block.kind);
+  fields.update({{"item_id", RecentResponses::item_id(names.id_prefix, response_["id"], block.index)},
                  {"output_index", block.index}});
-  if (spelling.part) fields["content_index"] = 0;
+  if (names.part) fields["content_index"] = 0;
   if (type.starts_with("response.output_text")) fields["logprobs"] = Json::array();
   emit(type, fields);
 }
