@@ -1,5 +1,6 @@
 # Provides giveway_embedded: the live page's files and the OpenAPI document, as strings in a library.
 find_program(NPM npm REQUIRED)
+find_program(NODE node REQUIRED)
 
 set(web "${PROJECT_SOURCE_DIR}/web")
 set(page_dir "${PROJECT_BINARY_DIR}/page")
@@ -24,10 +25,11 @@ add_custom_command(
   DEPENDS "${page_packages}" ${page_sources}
   COMMENT "Bundling the page")
 
+# The yaml package's own command reads in pieces of 64 KiB, and misreads a line that lies across two.
 add_custom_command(
   OUTPUT "${page_dir}/openapi.json"
   COMMAND sed "s/^  version: .*/  version: ${PROJECT_VERSION}/" "${PROJECT_SOURCE_DIR}/src/api/openapi.yaml" > openapi.yaml
-  COMMAND "${page_tools}/yaml" --json --single --strict < openapi.yaml > openapi.json
+  COMMAND "${NODE}" -p "JSON.stringify(require('yaml').parse(fs.readFileSync('openapi.yaml', 'utf8')))" > openapi.json
   DEPENDS "${page_packages}" "${PROJECT_SOURCE_DIR}/src/api/openapi.yaml"
   WORKING_DIRECTORY "${page_dir}"
   VERBATIM)

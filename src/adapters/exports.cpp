@@ -1,12 +1,17 @@
 #include "adapters/exports.h"
 
+#include "formats/gguf_file.h"
+
 namespace giveway::adapters {
 
 std::shared_ptr<const File> Exports::open(const std::string& name, ExportFormat format) {
   const Record record = registry_.get(name);
   const bool is_stored = !record.file.empty();
-  if (is_stored && format == ExportFormat::kGguf)
-    return std::make_shared<File>(File::open(store_.adapter_path(record.file)));
+  if (is_stored && format == ExportFormat::kGguf) {
+    // An early release's file has no sketch, without which a merge of the base would accept it.
+    const Path path = store_.adapter_path(record.file);
+    if (formats::GgufFile(path).string("giveway.base_sketch")) return std::make_shared<File>(File::open(path));
+  }
 
   const DeviceLock::Held held = converting_.take_for_request();
   std::erase_if(converted_, [](const auto& entry) { return entry.second.expired(); });

@@ -36,7 +36,8 @@ struct Record {
 struct StableName {
   std::string name;
   std::int64_t created_at = 0;
-  std::vector<std::string> history;  ///< Adapters' full names, oldest first.
+  std::vector<std::string> history;      ///< Adapters' full names, oldest first.
+  std::vector<std::string> rolled_back;  ///< The target that each rollback took away, oldest first. It only grows.
 
   /// Nothing for the base.
   std::optional<std::string> target() const { return history.empty() ? std::nullopt : std::optional(history.back()); }

@@ -64,15 +64,15 @@ model::AdapterSet Registry::set_of(const std::optional<std::string>& name, User 
   return {{load(*name, user)}};
 }
 
-std::optional<std::string> Registry::promoted_ancestor(const std::string& adapter, const std::string& stable) const {
-  const std::vector<std::string> history = stable_.find(stable).value_or(StableName()).history;
+std::vector<std::string> Registry::lineage(const std::string& adapter) const {
+  std::vector<std::string> names;
   std::set<std::string> seen;  // An upload may have taken the name of a deleted ancestor.
   for (std::optional<std::string> name = adapter; name && seen.insert(*name).second;) {
-    if (std::ranges::count(history, *name) > 0) return name;
+    names.push_back(*name);
     const std::optional<Record> record = records_.get(*name);
     name = record ? record->origin.parent : std::nullopt;
   }
-  return std::nullopt;
+  return names;
 }
 
 model::AdapterShape Registry::checked_shape(const formats::AdapterFile& file) const {

@@ -56,8 +56,8 @@ class Registry {
   Cache::Weights load(const std::string& name, User user = User::kRequest);
   /// That adapter alone, or none for the base.
   model::AdapterSet set_of(const std::optional<std::string>& name, User user = User::kRequest);
-  /// The newest entry in a stable name's history that is `adapter`, or that `adapter` was trained from.
-  std::optional<std::string> promoted_ancestor(const std::string& adapter, const std::string& stable) const;
+  /// An adapter's full name, then that of the one that it was trained from, and so on, as far as records remain.
+  std::vector<std::string> lineage(const std::string& adapter) const;
 
   // Adding, in registry.cpp.
 

@@ -9,7 +9,10 @@ namespace giveway::adapters {
 namespace {
 
 StableName stable_name_in(const Json& document) {
-  return {document.at("id"), document.at("created_at"), document.at("history")};
+  StableName stable{document.at("id"), document.at("created_at")};
+  document.at("history").get_to(stable.history);
+  document.value("rolled_back", Json::array()).get_to(stable.rolled_back);  // Early ones lack it.
+  return stable;
 }
 
 }  // namespace
@@ -48,6 +51,7 @@ StableName StableNames::roll_back(const std::string& name) {
       throw Error(Fault::kNotFound, fmt::format("There is no stable name '{}'. Promoting an adapter makes one.", name));
     stable = *found;
     if (stable.history.empty()) refuse("'{}' points to the base already.", name);
+    stable.rolled_back.push_back(stable.history.back());
     stable.history.pop_back();
     save(stable);
   });
@@ -69,6 +73,7 @@ void StableNames::save(const StableName& stable) {
                                        {"object", "stable_name"},
                                        {"created_at", stable.created_at},
                                        {"history", stable.history},
+                                       {"rolled_back", stable.rolled_back},
                                        {"target", or_null(stable.target())}});
 }
 

@@ -82,6 +82,7 @@ Json delete_adapter(const Context& context, const http::Request& request, const 
 }
 
 Json delete_job(const Context& context, const std::string& id) {
+  learn::count_round(context.base.store().database(), context.queue.get(id));  // The rule may not have seen it end.
   const jobs::DeletedJob result = jobs::delete_job(context.base, context.queue, id);
   if (context.rule) context.rule->wake();
   Json reply = deleted(id, "fine_tuning.job");

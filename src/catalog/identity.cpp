@@ -42,7 +42,7 @@ std::optional<KnownBase> known_base(const Path& folder, const std::string& finge
   }
 }
 
-/// What the first adapter or job in an early release's folder calls its base.
+/// What the first adapter, job or stored turn in an early release's folder calls its base.
 std::optional<std::string> name_in_contents(store::Store& store) {
   const std::vector<adapters::Record> records = adapters::Records(store.database()).list();
   if (!records.empty()) {
@@ -52,9 +52,14 @@ std::optional<std::string> name_in_contents(store::Store& store) {
       spdlog::warn("{}: {}", records.back().name, error.what());
     }
   }
-  return store.database().sql().first(
-      "SELECT json_extract(document, '$.model') FROM jobs WHERE json_extract(document, '$.internal.from') IS NULL "
-      "ORDER BY counter LIMIT 1");
+  const auto first_model = [&](const char* table, const char* adapter) {
+    return store.database().sql().first(
+        fmt::format("SELECT json_extract(document, '$.model') FROM {} WHERE json_extract(document, '$.{}') IS NULL "
+                    "ORDER BY counter LIMIT 1",
+                    table, adapter));
+  };
+  const std::optional<std::string> of_job = first_model("jobs", "internal.from");
+  return of_job ? of_job : first_model("turns", "giveway.adapter");
 }
 
 /// Tells apart the folders of bases that have the same norms.

@@ -115,12 +115,10 @@ void ReplyParser::take_in_call(char byte) {
       spaces_.clear();
       named_ = true;
       ++calls_;
+    } else if (freeform_) {
+      *freeform_ += part.text;
     } else {
-      if (freeform_) {
-        void(*freeform_ += part.text);
-      } else {
-        append(out_, part.kind, part.text);
-      }
+      append(out_, part.kind, part.text);
     }
   }
   if (step == CallReader::Step::kDone) end_call();

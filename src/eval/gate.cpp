@@ -1,5 +1,6 @@
 #include "eval/gate.h"
 
+#include "adapters/job_names.h"
 #include "base/error.h"
 #include "eval/pairing.h"
 #include "eval/score.h"
@@ -13,6 +14,20 @@ constexpr double kLeastShareOfPairing = 0.25;
 
 std::string change_of(const Losses& losses) {
   return fmt::format("from {:.4f} to {:.4f}", losses.current, losses.candidate);
+}
+
+/// A checkpoint counts as its job's adapter. What the name's target itself goes on from does not count.
+void refuse_if_rolled_back(const std::vector<std::string>& lineage, const adapters::StableName& stable,
+                           std::size_t rollbacks_before) {
+  for (const std::string& ancestor : lineage) {
+    if (ancestor == stable.target()) return;
+    for (std::size_t i = rollbacks_before; i < stable.rolled_back.size(); ++i) {
+      const std::string& gone = stable.rolled_back[i];
+      const std::optional<std::string> tag = adapters::tag_of_adapter(gone);
+      if (gone != stable.target() && (ancestor == gone || (tag && adapters::is_checkpoint_of_job(ancestor, *tag))))
+        refuse("'{}' was rolled back from {}, which this adapter goes on from.", stable.name, gone);
+    }
+  }
 }
 
 }  // namespace
@@ -65,14 +80,13 @@ Verdict judge(catalog::Base& base, const GateRows& rows, const std::string& stab
 }
 
 Verdict act_on(adapters::Registry& registry, Verdict verdict, const std::string& adapter,
-               const std::optional<std::string>& ancestor) {
+               std::size_t rollbacks_before) {
   verdict.promoted = false;
   if (!verdict.passed) return verdict;
   try {
     registry.promote(adapter, verdict.to, [&](const adapters::StableName& stable) {
       if (stable.target() == adapter) return;
-      if (ancestor && std::ranges::count(stable.history, *ancestor) == 0)
-        refuse("'{}' was rolled back from {}, which this adapter goes on from.", verdict.to, *ancestor);
+      refuse_if_rolled_back(registry.lineage(adapter), stable, rollbacks_before);
       if (stable.target() != verdict.against) refuse("'{}' was moved while the gate ran.", verdict.to);
     });
     verdict.promoted = true;

@@ -24,9 +24,8 @@ Verdict judge(catalog::Base& base, const GateRows& rows, const std::string& stab
               const std::optional<std::string>& current, const std::string& adapter, const train::Runner& run);
 
 /// Moves the stable name if the verdict allows it and the name still points where it did, and returns the verdict with
-/// `promoted`. `ancestor` is an entry of the name's history that the adapter was trained from: if that has been rolled
-/// back since, promoting would undo the rollback. It is harmless to call twice.
-Verdict act_on(adapters::Registry& registry, Verdict verdict, const std::string& adapter,
-               const std::optional<std::string>& ancestor);
+/// `promoted`. It does not undo a rollback: the adapter must not go on from one that was rolled back after the name's
+/// first `rollbacks_before`. It is harmless to call twice.
+Verdict act_on(adapters::Registry& registry, Verdict verdict, const std::string& adapter, std::size_t rollbacks_before);
 
 }  // namespace giveway::eval

@@ -108,8 +108,9 @@ void write_settings(const Settings& settings, Json& document) {
 
   Json& internal = document["internal"];
   internal = {
-      {"from", or_null(settings.from)}, {"promoted_ancestor", or_null(settings.promoted_ancestor)}, {"round", nullptr}};
-  if (const auto& round = settings.round) internal["round"] = {{"name", round->name}, {"up_to", round->up_to}};
+      {"from", or_null(settings.from)}, {"rollbacks_before", or_null(settings.rollbacks_before)}, {"round", nullptr}};
+  if (const auto& round = settings.round)
+    internal["round"] = {{"name", round->name}, {"up_to", round->up_to}, {"deletions", round->deletions}};
   if (const auto& direct = settings.direct) {
     internal["direct"] = {{"out", direct->out},
                           {"held_out", direct->held_out},
@@ -154,12 +155,12 @@ Settings settings_in(const Json& document) {
 
   const Json& internal = document.at("internal");
   settings.from = optional_at<std::string>(internal, "from");
-  settings.promoted_ancestor = optional_at<std::string>(internal, "promoted_ancestor");
+  settings.rollbacks_before = optional_at<std::size_t>(internal, "rollbacks_before");
   if (const Json* round = member(internal, "round")) {
     Settings::Round& read = settings.round.emplace(Settings::Round());
     read.name = round->at("name");
     read.up_to = round->at("up_to");
-    settings.promoted_ancestor = settings.from;  // A round goes on from its name's target. Early ones do not say so.
+    read.deletions = optional_at<std::int64_t>(*round, "deletions").value_or(0);
   }
   if (const Json* direct = member(internal, "direct")) {
     Settings::Direct& read = settings.direct.emplace(Settings::Direct());

@@ -1,5 +1,7 @@
 #include "jobs/queue.h"
 
+#include <spdlog/spdlog.h>
+
 #include "base/error.h"
 #include "base/strings.h"
 #include "engine/host_throttle.h"
@@ -30,6 +32,10 @@ Queue::Queue(const JobContext& context)
   for (const Job& job : jobs_.unfinished()) {
     unfinished_.push_back(job.id);
     adapters_.restore_claim(job.id, claim_of(job.settings));
+    if (const std::optional<adapters::Record> holder = adapters_.find(job.settings.suffix.value_or(""));
+        holder && holder->origin.source == adapters::Source::kFlag)
+      spdlog::warn("--lora gives the name '{}', so that name will not reach the adapter of the job {}.", holder->name,
+                   job.id);
     move(job.id, transition::LeaveDevice());
   }
   thread_ = std::thread(&Queue::loop, this);
@@ -117,7 +123,9 @@ std::vector<Job> Queue::unfinished() const {
 Job Queue::cancel(const std::string& id) {
   const std::scoped_lock lock(mutex_);
   Job job = move(id, transition::Cancel());
-  if (!has_device(id)) remove_resume_files(context_.base.store().resume_path(id));
+  if (has_device(id)) return job;
+  discard_adapter(id);  // It has one if the server was killed during its gate.
+  remove_resume_files(context_.base.store().resume_path(id));
   return job;
 }
 

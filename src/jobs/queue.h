@@ -52,7 +52,6 @@ class Queue {
   /// The job that has the device.
   struct Current {
     std::string id;
-    std::string adapter;  ///< The name that its adapter gets.
     std::unique_ptr<engine::BackgroundTask> task;
   };
 
@@ -65,7 +64,7 @@ class Queue {
   /// Makes a transition, and all that follows from it: the event, the job's claim, and the engine's task.
   Job move(const std::string& id, const Transition& transition);
   /// Deletes the adapter of a job that did not succeed, unless another job or a stable name has taken hold of it.
-  void discard_adapter(const Current& leaving);
+  void discard_adapter(const std::string& id);
   bool has_device(const std::string& id) const { return current_ && current_->id == id; }
   std::optional<std::string> next_queued() const;
   Job live(Job job) const;

@@ -47,10 +47,17 @@ void Queue::give_device(const std::string& id, std::unique_lock<std::mutex>& loc
     failure = job_error_of(error);
   }
   if (!lock) lock.lock();
-  // Only a job that succeeds leaves an adapter. One that goes on later makes it again from its checkpoint.
-  if (current_ && jobs_.get(id).status != Status::kSucceeded) discard_adapter(*current_);
-  // A job that could not be saved at a stop goes on from its last checkpoint.
-  if (failure && !closing_) move(id, transition::Fail{*failure});
+  try {
+    // Only a job that succeeds leaves an adapter. One that goes on later makes it again from its checkpoint.
+    if (const Job job = jobs_.get(id); current_ && job.status != Status::kSucceeded) {
+      adapters_.restore_claim(id, claim_of(job.settings));  // Without its hold on its own adapter.
+      discard_adapter(id);
+    }
+    // A job that could not be saved at a stop goes on from its last checkpoint.
+    if (failure && !closing_) move(id, transition::Fail{*failure});
+  } catch (const std::exception& error) {
+    spdlog::error("{}: {}", id, error.what());  // As on a full disk. The job must still leave the device.
+  }
   if (!std::exchange(current_, std::nullopt)) return;
 
   changed_.notify_all();
@@ -71,7 +78,7 @@ void Queue::run(const std::string& id, std::unique_lock<std::mutex>& lock) {
   const std::string name = adapters::job_adapter_name(context_.base.name(), job.settings.suffix, id);
   auto task = std::make_unique<engine::BackgroundTask>(context_.engine, context_.base, engine::TaskKind::kJob,
                                                        job.settings.pacing, id);
-  const Current& current = current_.emplace(Current{id, name, std::move(task)});
+  const Current& current = current_.emplace(Current{id, std::move(task)});
   must_leave_ = false;
   adapters_.hold(id, name);
   lock.unlock();
@@ -83,24 +90,24 @@ void Queue::run(const std::string& id, std::unique_lock<std::mutex>& lock) {
   if (jobs_.get(id).has_ended())
     return context_.base.store().remove_file(result.result_file);  // Cancelled at the last moment.
   if (result.verdict) {
-    const eval::Verdict verdict = eval::act_on(adapters_, *result.verdict, name, job.settings.promoted_ancestor);
+    const eval::Verdict verdict =
+        eval::act_on(adapters_, *result.verdict, name, job.settings.rollbacks_before.value_or(0));
     jobs_.change(id, [&](Job& stored) { stored.verdict = verdict; });
     jobs_.note_gate(id, verdict);
   }
   move(id, transition::Succeed{name, result.result_file});
 }
 
-void Queue::discard_adapter(const Current& leaving) {
-  adapters_.restore_claim(leaving.id,
-                          claim_of(jobs_.get(leaving.id).settings));  // Without its hold on its own adapter.
+void Queue::discard_adapter(const std::string& id) {
+  // By its tag, since the job may have made it under another file of its base, which has another name.
+  std::vector<adapters::Record> own = adapters_.stored().list();
+  std::erase_if(
+      own, [&](const adapters::Record& each) { return adapters::tag_of_adapter(each.name) != adapters::job_tag(id); });
   try {
-    const std::optional<adapters::Record> record = adapters_.stored().get(leaving.adapter);
-    if (!record) return;
-    for (const adapters::BulkDeletion::Kept& kept : adapters_.remove_unheld({*record}).kept)
-      jobs_.note(leaving.id, Level::kInfo,
-                 fmt::format("The adapter {} stays, since {}.", kept.record.name, kept.reason));
-  } catch (const Error& error) {
-    spdlog::error("{}: {}", leaving.id, error.what());  // As on a full disk. The job must still leave the device.
+    for (const adapters::BulkDeletion::Kept& kept : adapters_.remove_unheld(own).kept)
+      jobs_.note(id, Level::kInfo, fmt::format("The adapter {} stays, since {}.", kept.record.name, kept.reason));
+  } catch (const std::exception& error) {
+    spdlog::error("{}: {}", id, error.what());  // As on a full disk, which must not keep the job from ending.
   }
 }
 

@@ -24,8 +24,9 @@ struct Settings {
 
   /// What only --learn sets. Such a job keeps no checkpoints as adapters.
   struct Round {
-    std::string name;        ///< The stable name.
-    std::int64_t up_to = 0;  ///< The number of the last feedback that it has.
+    std::string name;            ///< The stable name.
+    std::int64_t up_to = 0;      ///< The number of the last feedback that it has.
+    std::int64_t deletions = 0;  ///< Of stored turns, before its files were made.
   };
 
   std::string training_file;
@@ -48,8 +49,8 @@ struct Settings {
   std::optional<std::string> promote_to;
   std::optional<std::string> check_file;  ///< In place of the gate's own check set.
   double check_margin = 0.25;
-  /// The entry of `promote_to`'s history that `from` is or descends from, as it was when the job was made.
-  std::optional<std::string> promoted_ancestor;
+  /// How often `promote_to` had been rolled back when the job was made.
+  std::optional<std::size_t> rollbacks_before;
 
   std::optional<Round> round;
   std::optional<Direct> direct;

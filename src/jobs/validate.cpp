@@ -24,8 +24,10 @@ Settings validate(catalog::Base& base, Request request) {
   base.adapters().check_claim(claim_of(settings));
   if (settings.promote_to && !settings.validation_file)
     settings.validation_file = held_out_file_of(store, settings.training_file);
-  if (settings.promote_to && settings.from && !settings.promoted_ancestor)
-    settings.promoted_ancestor = base.adapters().promoted_ancestor(*settings.from, *settings.promote_to);
+  if (settings.promote_to && !settings.rollbacks_before) {
+    const std::optional<adapters::StableName> stable = base.adapters().stable_names().find(*settings.promote_to);
+    settings.rollbacks_before = stable ? stable->rolled_back.size() : 0;
+  }
 
   if (request.if_pairs && data::starts_with_pair(source_of(store, settings.training_file)))
     settings.objective = *request.if_pairs;
@@ -53,8 +55,6 @@ adapters::Claim claim_of(const Settings& settings) {
   claim.suffix = settings.suffix;
   claim.stable_name = settings.promote_to;
   if (settings.from) claim.adapters.push_back(*settings.from);
-  // Deleting it would take it out of the stable name's history, as a rollback does.
-  if (settings.promoted_ancestor) claim.adapters.push_back(*settings.promoted_ancestor);
   return claim;
 }
 

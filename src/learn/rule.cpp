@@ -26,6 +26,19 @@ constexpr int kLongestRow = 2048;
 
 }  // namespace
 
+void count_round(store::Database& database, const jobs::Job& job) {
+  const std::optional<jobs::Settings::Round>& round = job.settings.round;
+  if (!round || !job.has_ended() || job.error) return;
+  // Never back: once a round has been deleted, an earlier one is the newest.
+  const auto advance = [&](const std::string& tally) {
+    if (database.tally(tally) < round->up_to) database.set_tally(tally, round->up_to);
+  };
+  database.sql().transaction([&] {
+    advance("tried " + round->name);
+    if (job.verdict && job.verdict->promoted == true) advance("learned " + round->name);
+  });
+}
+
 Rule::Rule(const jobs::JobContext& context, jobs::Queue& queue, Recorder& recorder, RuleOptions options)
     : context_(context),
       store_(context.base.store()),
@@ -105,13 +118,15 @@ bool Rule::look() {
       return true;
     }
     if (job.error) {
-      set_problem(fmt::format(
-          "The round {0} failed. {1} `giveway jobs resume {0}` tries it again, and so does the next feedback.", job.id,
-          job.error->message));
+      keep_failed_round(job);
       failed = std::move(job);
     } else {
-      close_round(job, up_to);
+      count_round(store_.database(), job);
+      remove_files(job.settings.files());  // A conversation that is deleted later must not linger in them.
+      set_problem(std::nullopt);
     }
+  } else {
+    set_problem(std::nullopt);
   }
 
   const std::int64_t up_to = store_.database().tally("feedback");
@@ -119,22 +134,25 @@ bool Rule::look() {
   attempted_at_ = up_to;
   start_round(up_to);
   set_problem(std::nullopt);
-  if (failed) {  // The new round has all its rows.
-    remove_files(failed->settings.files());
-    jobs::remove_resume_files(store_.resume_path(failed->id));
-  }
+  if (failed) discard_round(*failed);  // The new round has all its rows.
   return true;
 }
 
-void Rule::close_round(const jobs::Job& job, std::int64_t up_to) {
-  // Never back: once a round has been deleted, an earlier one is the newest.
-  const auto advance = [&](const char* what) {
-    if (store_.database().tally(tally(what)) < up_to) store_.database().set_tally(tally(what), up_to);
-  };
-  advance("tried");
-  if (job.verdict && job.verdict->promoted == true) advance("learned");
-  remove_files(job.settings.files());  // A conversation that is deleted later must not linger in them.
-  set_problem(std::nullopt);
+void Rule::keep_failed_round(const jobs::Job& job) {
+  const std::string failure =
+      fmt::format("The round {} failed. {}", job.id, job.error.value_or(jobs::JobError()).message);
+  if (job.settings.round && job.settings.round->deletions == recorder_.deletions()) {
+    set_problem(
+        fmt::format("{} `giveway jobs resume {}` tries it again, and so does the next feedback.", failure, job.id));
+  } else {
+    discard_round(job);  // Its files may hold what has been deleted since.
+    set_problem(failure + " The next feedback tries it again.");
+  }
+}
+
+void Rule::discard_round(const jobs::Job& job) {
+  remove_files(job.settings.files());
+  jobs::remove_resume_files(store_.resume_path(job.id));
 }
 
 void Rule::remove_files(const std::vector<std::string>& ids) {
@@ -156,6 +174,7 @@ void Rule::start_round(std::int64_t up_to) {
   const auto while_open = [this] {
     if (closing_) throw Error(Fault::kBusy, "The server is stopping.");
   };
+  const std::int64_t deletions = recorder_.deletions();
   const Json file = make_training_file(recorder_.conversations(), store_, selection,
                                        engine::HostThrottle(context_.engine, context_.pacing, while_open));
 
@@ -169,10 +188,12 @@ void Rule::start_round(std::int64_t up_to) {
   settings.fit = data::Fit::kDropOldest;
   settings.pacing = context_.pacing;
   settings.promote_to = options_.name;
-  settings.round = {options_.name, up_to};
+  settings.round = {options_.name, up_to, deletions};
   try {
     catalog::Base& base = context_.base;
-    settings.from = settings.promoted_ancestor = base.adapters().stable_names().target(options_.name);
+    const auto stable = base.adapters().stable_names().find(options_.name).value_or(adapters::StableName());
+    settings.from = stable.target();
+    settings.rollbacks_before = stable.rolled_back.size();
     if (settings.from) settings.lora = adapters::LoraConfig::of(jobs::shape_for(base, settings), base.config());
     if (const std::optional<Path>& path = options_.check_file)
       settings.check_file = store_.add_file(path->filename(), "fine-tune", check_rows_).at("id").get<std::string>();

@@ -15,6 +15,10 @@ struct RuleOptions {
   std::optional<Path> check_file;
 };
 
+/// If the job is a round that has ended and did not fail, its corrections are no longer new. It is harmless to call
+/// twice.
+void count_round(store::Database& database, const jobs::Job& job);
+
 /// After enough new corrections, starts a job that goes on from a stable name, and moves that name if it passes the
 /// gate. One round runs at a time. It works on a thread of its own.
 class Rule {
@@ -29,7 +33,7 @@ class Rule {
   Rule(const jobs::JobContext& context, jobs::Queue& queue, Recorder& recorder, RuleOptions options);
   ~Rule();
 
-  /// Call it after any feedback, and after a job is resumed.
+  /// Call it after any feedback or deletion, and after a job is resumed.
   void wake();
   const RuleOptions& options() const { return options_; }
   Status status() const;
@@ -38,8 +42,8 @@ class Rule {
   void loop();
   /// Returns whether a round is under way.
   bool look();
-  /// Takes in the result of a round that did not fail.
-  void close_round(const jobs::Job& job, std::int64_t up_to);
+  void keep_failed_round(const jobs::Job& job);
+  void discard_round(const jobs::Job& job);
   void start_round(std::int64_t up_to);
   void remove_files(const std::vector<std::string>& ids);
   void set_problem(std::optional<std::string> problem);

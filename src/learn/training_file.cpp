@@ -112,13 +112,18 @@ Json make_training_file(const store::Conversations& conversations, store::Store&
   };
   const Json validation =
       held_out.empty() ? Json() : write(held_out, {}, "held-out.jsonl", {{"rows", held_out.size()}}).at("id");
-  return write(training, selection.extra_rows, "conversations.jsonl",
-               {{"method", selection.pairs ? "dpo" : "supervised"},
-                {"rows", rows},
-                {"new_rows", fresh},
-                {"held_out_rows", held_out.size()},
-                {"validation_file", validation},
-                {"skipped", skipped}});
+  try {
+    return write(training, selection.extra_rows, "conversations.jsonl",
+                 {{"method", selection.pairs ? "dpo" : "supervised"},
+                  {"rows", rows},
+                  {"new_rows", fresh},
+                  {"held_out_rows", held_out.size()},
+                  {"validation_file", validation},
+                  {"skipped", skipped}});
+  } catch (const std::exception&) {
+    if (!validation.is_null()) store.remove_file(validation);
+    throw;
+  }
 }
 
 }  // namespace giveway::learn

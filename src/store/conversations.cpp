@@ -1,6 +1,7 @@
 #include "store/conversations.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -19,6 +20,9 @@ bool is_marked(const Json& turn) { return turn.at("internal").contains("after_de
 constexpr const char* kMarkTurns =
     "UPDATE turns SET document = json_set(document, '$.internal.after_deleted', json('true')) WHERE ";
 
+constexpr const char* kMarkConversations =
+    "UPDATE conversations SET document = json_set(document, '$.internal.lost_a_turn', json('true')) WHERE ";
+
 /// The texts that a client may send back as a turn's reply.
 std::vector<std::string> replies_of(const Json& turn) {
   std::vector<std::string> replies;
@@ -35,6 +39,23 @@ Json::const_iterator after_system(const Json& messages) {
 }
 
 }  // namespace
+
+Conversations::Conversations(Database& database, std::int64_t most_bytes)
+    : database_(database), tree_(database.sql()), most_bytes_(most_bytes), deletions_(database.tally("deletions")) {
+  // An early release marked only the turns that were stored at the time of a deletion, and not those that followed.
+  constexpr const char* kDone = "marks passed on";
+  if (database_.tally(kDone) != 0) return;
+  const std::string first_marks =
+      fmt::format("(SELECT owner AS conversation, min(counter) AS first FROM turns WHERE {} GROUP BY owner)",
+                  internal("after_deleted"));
+  database_.sql().transaction([&] {
+    database_.sql().run(
+        fmt::format("{} counter IN (SELECT counter FROM {} JOIN turns ON owner = conversation AND counter > first)",
+                    kMarkTurns, first_marks));
+    database_.sql().run(fmt::format("{} id IN (SELECT conversation FROM {})", kMarkConversations, first_marks));
+    database_.set_tally(kDone, 1);
+  });
+}
 
 void Conversations::add(Json turn, const Asked& asked, std::int64_t deletions_before) {
   const auto rest = after_system(asked.messages);
@@ -170,11 +191,8 @@ void Conversations::remove_turn(const std::string& id) {
     const std::string conversation = conversation_of(removed);
     database_.sql().run(std::string(kMarkTurns) + "owner = ? AND counter > (SELECT counter FROM turns WHERE id = ?)",
                         {conversation, id});
-    database_.sql().run(
-        "UPDATE conversations SET document = json_set(document, '$.internal.lost_a_turn', json('true')) WHERE id = ?",
-        {conversation});
-    ++deletions_;
-    remember_deleted(removed, false);
+    database_.sql().run(std::string(kMarkConversations) + "id = ?", {conversation});
+    remember_deleted(std::vector<Json>(1, removed), false);
     drop(removed);
   });
   database_.sql().run("PRAGMA main.wal_checkpoint(TRUNCATE)");  // The log still has the text.
@@ -184,8 +202,9 @@ void Conversations::remove_unstored_turn(const Json& messages) {
   const Json with_reply(after_system(messages), messages.end());
   if (with_reply.empty()) return;
   database_.sql().transaction([&] {
-    const Json asked(with_reply.begin(), with_reply.end() - 1);
-    deleted_.add(asked, {with_reply.back().at("content").get<std::string>()}, ++deletions_, false);
+    const DeletedTurns::Digest asked =
+        std::accumulate(with_reply.begin(), with_reply.end() - 1, DeletedTurns::Digest(), DeletedTurns::digest_after);
+    deleted_.add(asked, {with_reply.back().at("content").get<std::string>()}, next_deletion(), false);
     const std::optional<MessageTree::Id> reply = tree_.find(with_reply);
     if (!reply) return;
     database_.sql().run(
@@ -195,8 +214,19 @@ void Conversations::remove_unstored_turn(const Json& messages) {
   });
 }
 
-void Conversations::remember_deleted(const Json& turn, bool with_conversation) {
-  deleted_.add(tree_.read(turn.at("internal").at("last")), replies_of(turn), deletions_, with_conversation);
+std::int64_t Conversations::next_deletion() { return database_.set_tally("deletions", ++deletions_); }
+
+void Conversations::remember_deleted(const std::vector<Json>& turns, bool with_conversation) {
+  const std::int64_t deletion = next_deletion();
+  std::map<MessageTree::Id, DeletedTurns::Digest> digests = {{0, 0}};  // So that each message is read once.
+  for (const Json& turn : turns) {
+    const MessageTree::Id last = turn.at("internal").at("last");
+    std::vector<MessageTree::Node> unread;
+    for (MessageTree::Id id = last; !digests.contains(id); id = unread.back().parent) unread.push_back(tree_.node(id));
+    for (auto node = unread.rbegin(); node != unread.rend(); ++node)
+      digests[node->id] = DeletedTurns::digest_after(digests.at(node->parent), node->value);
+    deleted_.add(digests.at(last), replies_of(turn), deletion, with_conversation);
+  }
 }
 
 Json Conversations::conversation(const std::string& id) const {
@@ -234,10 +264,7 @@ std::vector<std::string> Conversations::remove_conversation(const std::string& i
   database_.sql().transaction([&] {
     conversation(id);
     const std::vector<Json> turns = database_.list(Table::kTurns, {.owner = id});
-    ++deletions_;
-    // The others go on from the oldest, unless a lack of room took their common start. Reading each would be quadratic.
-    remember_deleted(turns.front(), true);
-    remember_deleted(turns.back(), true);
+    remember_deleted(turns, true);
     for (const Json& each : turns) {
       ids.push_back(each.at("id"));
       drop(each);

@@ -22,10 +22,9 @@ class Conversations {
   static constexpr int kHeldOutEvery = 5;
 
   /// Past `most_bytes` the oldest turns go, those without feedback first.
-  Conversations(Database& database, std::int64_t most_bytes)
-      : database_(database), tree_(database.sql()), most_bytes_(most_bytes) {}
+  Conversations(Database& database, std::int64_t most_bytes);
 
-  /// How many deletions there have been since the server started.
+  /// How many deletions there have ever been.
   std::int64_t deletions() const { return deletions_; }
   /// `deletions_before` is deletions() as it was when the turn began. If its conversation has been deleted since, it is
   /// not stored. A turn that holds a deleted turn's text is marked `internal.after_deleted`, and is never trained on.
@@ -64,7 +63,9 @@ class Conversations {
   /// `way` has the ids of the messages' beginnings.
   std::optional<Earlier> goes_on_from(const std::vector<MessageTree::Id>& way, const Json& messages) const;
   bool follows_deleted(const Earlier& earlier, const Json& messages) const;
-  void remember_deleted(const Json& turn, bool with_conversation);
+  /// Numbers a deletion.
+  std::int64_t next_deletion();
+  void remember_deleted(const std::vector<Json>& turns, bool with_conversation);
   void drop(const Json& turn);
   /// Removes a list of messages as far as no turn has it under `key`.
   void prune(MessageTree::Id last, const char* key);
@@ -75,7 +76,7 @@ class Conversations {
   MessageTree tree_;
   std::int64_t most_bytes_;
   DeletedTurns deleted_;
-  std::atomic<std::int64_t> deletions_ = 0;
+  std::atomic<std::int64_t> deletions_;
 };
 
 }  // namespace giveway::store

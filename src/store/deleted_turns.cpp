@@ -9,17 +9,14 @@ namespace {
 
 std::uint64_t digest_of_text(const std::string& text) { return fnv_hash(trim(text)); }
 
-/// Only roles and texts count, since clients give a call another id when they send it back.
-std::uint64_t digest_after(std::uint64_t digest, const Json& message) {
+}  // namespace
+
+DeletedTurns::Digest DeletedTurns::digest_after(Digest digest, const Json& message) {
   return fnv_hash(to_text({message.at("role"), digest_of_text(message.at("content"))}), digest);
 }
 
-}  // namespace
-
-void DeletedTurns::add(const Json& messages, const std::vector<std::string>& replies, std::int64_t deletion,
+void DeletedTurns::add(Digest asked, const std::vector<std::string>& replies, std::int64_t deletion,
                        bool with_conversation) {
-  std::uint64_t asked = 0;
-  for (const Json& message : messages) asked = digest_after(asked, message);
   Entry entry{.deletion = deletion, .with_conversation = with_conversation};
   for (const std::string& reply : replies) entry.replies.push_back(digest_of_text(reply));
   oldest_first_.push_back(entries_.emplace(asked, std::move(entry)));
@@ -30,7 +27,7 @@ void DeletedTurns::add(const Json& messages, const std::vector<std::string>& rep
 
 std::vector<DeletedTurns::Match> DeletedTurns::within(const Json& messages) const {
   std::vector<Match> matches;
-  std::uint64_t asked = 0;
+  Digest asked = 0;
   for (std::size_t index = 0; index < messages.size() && !entries_.empty(); ++index) {
     const Json& message = messages[index];
     const auto [first, end] = entries_.equal_range(asked);

@@ -14,6 +14,9 @@ namespace giveway::store {
 /// transaction.
 class DeletedTurns {
  public:
+  /// Of a list of messages. The empty list's is 0.
+  using Digest = std::uint64_t;
+
   /// A deleted turn that some messages go on from.
   struct Match {
     std::size_t asked;  ///< How many of the messages that turn was asked. The next is an assistant's.
@@ -22,9 +25,11 @@ class DeletedTurns {
     bool with_conversation;
   };
 
+  /// Only roles and texts count, since clients give a call another id when they send it back.
+  static Digest digest_after(Digest digest, const Json& message);
+
   /// `replies` are texts. `deletion` numbers the act that deleted the turn.
-  void add(const Json& messages, const std::vector<std::string>& replies, std::int64_t deletion,
-           bool with_conversation);
+  void add(Digest asked, const std::vector<std::string>& replies, std::int64_t deletion, bool with_conversation);
   std::vector<Match> within(const Json& messages) const;
 
  private:
@@ -36,7 +41,7 @@ class DeletedTurns {
     bool with_conversation;
   };
 
-  std::multimap<std::uint64_t, Entry> entries_;  ///< By the digest of what each was asked.
+  std::multimap<Digest, Entry> entries_;  ///< By the digest of what each was asked.
   std::deque<decltype(entries_)::iterator> oldest_first_;
 };
 

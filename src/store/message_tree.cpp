@@ -45,6 +45,13 @@ Json MessageTree::read(Id last) const {
   return list;
 }
 
+MessageTree::Node MessageTree::node(Id id) const {
+  const auto column = [&](const std::string& name) {
+    return sql_.run("SELECT " + name + " FROM messages WHERE id = ?", {std::to_string(id)}).at(0);
+  };
+  return {id, std::stoll(column("parent")), Json::parse(column("body"))};
+}
+
 void MessageTree::prune(Id last, const std::function<bool(Id)>& in_use) const {
   while (last != 0 && !in_use(last)) {
     const auto parent = sql_.first(

@@ -11,11 +11,19 @@ class MessageTree {
  public:
   using Id = std::int64_t;
 
+  /// The last value of a list, and the list before it.
+  struct Node {
+    Id id;
+    Id parent;
+    Json value;
+  };
+
   explicit MessageTree(const Sql& sql) : sql_(sql) {}
 
   /// The ids of each of the list's beginnings, from the empty one to the whole.
   std::vector<Id> add(const Json& list) const;
   Json read(Id last) const;
+  Node node(Id id) const;
   /// The id of a list, if it is there.
   std::optional<Id> find(const Json& list) const;
   /// Removes a list's values from its end, as far as no longer list and nothing `in_use` has them.

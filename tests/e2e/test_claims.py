@@ -24,7 +24,10 @@ def act(server, job, verb):
 
 def paused_in_its_gate(server, **fields):
     """A job, and its adapter. Its check set is long, so that the gate lasts."""
-    files = {"validation_file": server.upload(same_answer(4, 100)), "check_file": server.upload(tiny.chat_rows(3000, length=30))}
+    files = {
+        "validation_file": server.upload(same_answer(4, 100)),
+        "check_file": server.upload(tiny.chat_rows(3000, length=30)),
+    }
     job = server.start_job(same_answer(8), promote_to="live", suffix="new", check_margin=100, **LEARNS | files | fields)
     adapter = wait_for(lambda: server.http.get("/v1/adapters/new").json().get("id"))
     server.complete("ba", 50)
@@ -90,6 +93,15 @@ def test_a_job_that_is_cancelled_in_its_gate_leaves_no_adapter(server):
     wait_for(lambda: server.http.get(f"/v1/adapters/{adapter}").status_code == 404)
 
 
+def test_a_job_that_was_killed_in_its_gate_and_then_cancelled_leaves_no_adapter(serve, tiny_model, tmp_path):
+    server = serve(tiny_model, "--state-dir", tmp_path / "state")
+    job, adapter = paused_in_its_gate(server)
+    server.kill()
+    server = serve(tiny_model, "--state-dir", tmp_path / "state")
+    act(server, job, "cancel")
+    refusal(server.http.get(f"/v1/adapters/{adapter}"), 404)
+
+
 def test_a_job_does_not_undo_the_rollback_of_an_ancestor(server):
     promoted = server.train(same_answer(4))["fine_tuned_model"]
     server.post(f"/v1/adapters/{promoted}/promote", to="live")
@@ -103,6 +115,28 @@ def test_a_job_does_not_undo_the_rollback_of_an_ancestor(server):
     assert (verdict["passed"], verdict["promoted"]) == (True, False)
     assert f"rolled back from {promoted}" in verdict["reason"]
     assert server.wait_job(unrelated)["giveway"]["gate"]["promoted"]
+
+
+@pytest.mark.parametrize("case", ["promoted later", "promoted twice", "checkpoint"])
+def test_a_job_does_not_undo_a_rollback_that_the_history_does_not_show(server, case):
+    first = server.train(same_answer(4), epochs=2)
+    adapter, other = first["fine_tuned_model"], server.train(same_answer(4))["fine_tuned_model"]
+    checkpoint = server.get(f"{JOBS}/{first['id']}/checkpoints")["data"][-1]["fine_tuned_model_checkpoint"]
+    before, after = {"promoted later": ([], [adapter]), "promoted twice": ([adapter, other, adapter], [])}.get(
+        case, ([adapter], [])
+    )
+    for each in before:
+        server.post(f"/v1/adapters/{each}/promote", to="live")
+    waiting = blocker(server)
+    gate = {"promote_to": "live", "validation_file": server.upload(same_answer(4, 100))} | LEARNS
+    job = server.start_job(same_answer(8), model=checkpoint if case == "checkpoint" else adapter, **gate)
+    for each in after:
+        server.post(f"/v1/adapters/{each}/promote", to="live")
+    server.post("/v1/adapters/live/rollback")
+    act(server, waiting, "cancel")
+    verdict = server.wait_job(job)["giveway"]["gate"]
+    assert (verdict["passed"], verdict["promoted"]) == (True, False)
+    assert f"rolled back from {adapter}" in verdict["reason"]
 
 
 def correct(server, seeds):
@@ -148,9 +182,7 @@ def test_a_round_that_cannot_start_says_why(serve, giveway, tiny_model):
     assert server.get("/v1/files")["data"] == []
 
 
-@pytest.mark.parametrize("retry", ["resume", "feedback"])
-def test_a_failed_round_keeps_its_files_and_its_count(serve, tiny_model, retry):
-    server = serve(tiny_model, "--learn", "mine")
+def failed_round(server):
     waiting = blocker(server)
     correct(server, range(20))
     (job,) = wait_for(lambda: rounds(server))
@@ -159,6 +191,38 @@ def test_a_failed_round_keeps_its_files_and_its_count(serve, tiny_model, retry):
     assert server.wait_job(job)["status"] == "failed"
     assert job["id"] in wait_for(lambda: server.get("/v1/status")["learn"].get("problem"))
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    return job
+
+
+def test_a_deletion_takes_a_failed_round_s_files(serve, tiny_model):
+    server = serve(tiny_model, "--learn", "mine")
+    job = failed_round(server)
+    server.http.delete(f"/v1/chat/conversations/{server.get('/v1/chat/conversations')['first_id']}")
+    wait_for(lambda: "resume" not in server.get("/v1/status")["learn"]["problem"])
+    for file in (job["training_file"], job["validation_file"]):
+        refusal(server.http.get(f"/v1/files/{file}"), 404)
+    assert server.get("/v1/status")["learn"]["new_corrections"] == 19
+
+
+def test_a_round_that_is_deleted_unseen_is_not_repeated(serve, tiny_model, tmp_path):
+    state = ["--state-dir", tmp_path / "state"]
+    server = serve(tiny_model, *state, "--learn", "mine")
+    waiting = blocker(server)
+    correct(server, range(20))
+    (job,) = wait_for(lambda: rounds(server))
+    server.stop()
+    server = serve(tiny_model, *state)
+    act(server, waiting, "cancel")
+    assert server.wait_job(job)["status"] == "succeeded"
+    assert server.http.delete(f"{JOBS}/{job['id']}").status_code == 200
+    server.stop()
+    assert serve(tiny_model, *state, "--learn", "mine").get("/v1/status")["learn"]["new_corrections"] == 0
+
+
+@pytest.mark.parametrize("retry", ["resume", "feedback"])
+def test_a_failed_round_keeps_its_files_and_its_count(serve, tiny_model, retry):
+    server = serve(tiny_model, "--learn", "mine")
+    job = failed_round(server)
     assert server.get("/v1/status")["learn"]["new_corrections"] == 20
     assert server.get(f"/v1/files/{job['training_file']}")["bytes"] > 0
 

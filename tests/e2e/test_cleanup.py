@@ -138,7 +138,10 @@ def test_prune(server, run, on_disk):
     assert names(server) >= {done["fine_tuned_model"], promoted, *its_checkpoints}
     assert len(on_disk("files")) == 3
     run("prune", "--uploads")
-    assert {each["id"] for each in server.get("/v1/files")["data"]} == {unfinished["training_file"], *done["result_files"]}
+    assert {each["id"] for each in server.get("/v1/files")["data"]} == {
+        unfinished["training_file"],
+        *done["result_files"],
+    }
 
 
 def test_disk_use_is_foretold_and_reported(server, run, on_disk):

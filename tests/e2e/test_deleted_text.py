@@ -1,5 +1,8 @@
 """Text that was deleted is in no later training file, whichever way it comes back."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from harness import refusal, wait_for
@@ -80,6 +83,23 @@ def test_a_client_that_sends_the_deleted_turn_again(serve, tiny_model, tmp_path,
     rows = next_file(server, third["id"], without_it["id"])
     assert SECRET not in rows
     assert "something else" in rows
+
+
+def test_a_folder_whose_later_turns_were_never_marked(serve, tiny_model, tmp_path):
+    """As an early release left it."""
+    server = serve(tiny_model, "--state-dir", tmp_path / "state")
+    first = respond(server, SECRET)
+    second = respond(server, "two", first)
+    server.openai.responses.delete(first)
+    third = respond(server, "three", second)
+    server.stop()
+    (path,) = (tmp_path / "state").glob("*/*.db")
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(
+            "UPDATE turns SET document = json_remove(document, '$.internal.after_deleted') WHERE id = ?", [third]
+        )
+        database.execute("DELETE FROM tallies WHERE name = 'marks passed on'")
+    assert SECRET not in next_file(serve(tiny_model, "--state-dir", tmp_path / "state"), third)
 
 
 def test_a_new_conversation_in_the_same_words_is_still_learned(server):

@@ -18,7 +18,9 @@ PROMPT = tiny.token_ids(70)
 
 
 def engine_probe(*arguments):
-    done = subprocess.run([BUILD / "engine_probe", *arguments], input=json.dumps(PROMPT), capture_output=True, text=True)
+    done = subprocess.run(
+        [BUILD / "engine_probe", *arguments], input=json.dumps(PROMPT), capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

@@ -118,6 +118,10 @@ def test_what_is_written_for_the_user_follows_the_umask(serve, tiny_model, tmp_p
     server.post("/v1/feedback", **tiny.chat_row("ba", "de"), rating="good")
     server.post("/train", out="trained.gguf", examples=tiny.chat_rows(2))
     wait_for(lambda: server.get("/train")["state"] == "done")
-    for name, *command in (["a.gguf", "export", "mine"], ["peft", "export", "mine"], ["rows.jsonl", "conversations", "export"]):
+    for name, *command in (
+        ["a.gguf", "export", "mine"],
+        ["peft", "export", "mine"],
+        ["rows.jsonl", "conversations", "export"],
+    ):
         subprocess.run([BUILD / "giveway", *command, "-o", out / name, "--url", server.url], umask=umask, check=True)
     assert [stat.S_IMODE(path.stat().st_mode) for path in out.rglob("*.*")] == [mode] * 5

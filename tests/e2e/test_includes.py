@@ -25,5 +25,7 @@ def test_only_linked_folders_are_included(tmp_path, file, included, allowed):
     for folder in ("base", "store", "jobs/deep"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / file).write_text(f"#include {included}\n")
-    done = subprocess.run([sys.executable, ROOT / "scripts/check_includes.py", tmp_path], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, ROOT / "scripts/check_includes.py", tmp_path], capture_output=True, text=True
+    )
     assert (done.returncode == 0, f"{file}:1" in done.stderr) == (allowed, not allowed)

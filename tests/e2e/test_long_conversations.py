@@ -42,7 +42,9 @@ def sequences_of(tokenizer, source, row):
     """Each is a list of tokens, with whether each is trained."""
 
     def tokens(messages, **options):
-        return tokenizer.apply_chat_template(messages, tools=row.get("tools"), chat_template=source, return_dict=False, **options)
+        return tokenizer.apply_chat_template(
+            messages, tools=row.get("tools"), chat_template=source, return_dict=False, **options
+        )
 
     sequences = [[]]
     for index, message in enumerate(row["messages"]):
@@ -59,7 +61,9 @@ def sequences_of(tokenizer, source, row):
 
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_every_turn_follows_the_prompt_that_serving_would_show(serve_template, tiny_model, tiny_tokenizer, name):
-    row = {"messages": conversation(40)} | ({"tools": [CHAT_TOOL, CHAT_TOOL | {"function": {"name": "b"}}]} if name == "with tools" else {})
+    row = {"messages": conversation(40)} | (
+        {"tools": [CHAT_TOOL, CHAT_TOOL | {"function": {"name": "b"}}]} if name == "with tools" else {}
+    )
     wanted = sequences_of(tiny_tokenizer, TEMPLATES[name], row)
     assert (len(wanted) > 1) == name.startswith("rewriting")
     report = serve_template(tiny_model, TEMPLATES[name]).report([row])
@@ -71,7 +75,11 @@ def test_every_turn_follows_the_prompt_that_serving_would_show(serve_template, t
 
 
 @pytest.mark.capped
-@pytest.mark.parametrize(("source", "fit"), [(tiny.CHATML, "keep_tail"), (tiny.CHATML, "drop_oldest"), (REWRITING, "drop_oldest"), (REWRITING, "skip")], ids=["tail", "oldest", "rewriting", "skipped"])
+@pytest.mark.parametrize(
+    ("source", "fit"),
+    [(tiny.CHATML, "keep_tail"), (tiny.CHATML, "drop_oldest"), (REWRITING, "drop_oldest"), (REWRITING, "skip")],
+    ids=["tail", "oldest", "rewriting", "skipped"],
+)
 def test_the_longest_conversation_is_prepared(serve_template, tiny_model, source, fit):
     """Turn by turn, each of these would take hours."""
     server = serve_template(tiny_model, source)

@@ -96,7 +96,10 @@ def test_a_steady_reader_is_not_cut_off_and_one_that_stops_is(serve, tiny_model,
 
 def test_percent_escapes_and_what_people_type_in_their_place(server, tiny_model, tmp_path):
     reference.with_lora(tiny_model, tmp_path / "adapter")
-    for name, spellings in {"a b+é": ["a%20b+%C3%A9", "a%20b%2b%c3%a9"], "100% a%": ["100%25%20a%25", "100%%20a%"]}.items():
+    for name, spellings in {
+        "a b+é": ["a%20b+%C3%A9", "a%20b%2b%c3%a9"],
+        "100% a%": ["100%25%20a%25", "100%%20a%"],
+    }.items():
         server.send_adapter(name, tmp_path / "adapter")
         for spelling in spellings:
             with connect(server, get(f"/v1/adapters/{spelling}")) as connection:

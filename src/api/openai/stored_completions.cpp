@@ -64,6 +64,7 @@ void add_stored_completions(http::Router& router, const Context& context) {
   add("DELETE", "/v1/chat/completions/*", [&context](auto& stored, Request request) {
     stored.remove_turn(request.wildcard);
     context.recent.remove(request.wildcard);
+    if (context.rule) context.rule->wake();
     return deleted(request.wildcard, "chat.completion.deleted");
   });
 
@@ -77,6 +78,7 @@ void add_stored_completions(http::Router& router, const Context& context) {
       [](auto& stored, Request request) { return stored.conversation(request.wildcard); });
   add("DELETE", "/v1/chat/conversations/*", [&context](auto& stored, Request request) {
     for (const std::string& turn : stored.remove_conversation(request.wildcard)) context.recent.remove(turn);
+    if (context.rule) context.rule->wake();
     return deleted(request.wildcard, "chat.conversation.deleted");
   });
 }

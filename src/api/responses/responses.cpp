@@ -49,6 +49,7 @@ Json delete_response(const Context& context, const std::string& id) {
     stored.remove_unstored_turn(learn::asked_of(conversation_of(id, context.recent)).messages);
   }
   context.recent.remove(id);
+  if (context.rule) context.rule->wake();
   return deleted(id, "response");
 }
 
