@@ -17,7 +17,11 @@ from releases import RELEASES
 def merged(base, folder, dtype=torch.float32, spread=0.003, **settings):
     """By default it moves the weights by under 1%."""
     model = reference.with_lora(base, folder.with_name(folder.name + "-adapter"), spread=spread, **settings)
-    model.merge_and_unload().to(dtype).save_pretrained(folder)
+    model = model.merge_and_unload()
+    for weights in model.parameters():
+        if weights.dim() > 1:  # A published base is in bf16 already, so saving its merge leaves the norms alone.
+            weights.data = weights.data.to(dtype).float()
+    model.save_pretrained(folder)
     tiny.write_tokenizer(folder)
     return folder
 
