@@ -13,6 +13,7 @@ from typing import Any
 
 import accuracy
 import costs
+import desktop
 import devices
 import learning
 import models
@@ -147,6 +148,10 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "start": start,
     "divergence": divergence,
     "give-way": give_way,
+    "slowdown": desktop.slowdown,
+    "change": desktop.change,
+    "neighbour": desktop.neighbour,
+    "build": desktop.build,
     "train": train,
     "adapters": costs.adapters,
     "grammar": costs.grammar,
@@ -167,6 +172,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--ollama", type=Path, help="the program (default: install it from conda-forge)")
     add("--only", choices=ALL_PARTS, action="append", help="run only this part; repeatable")
     add("--device", default="cuda", help="for the part gpu, which runs only if named (default: %(default)s)")
+    add("--size", choices=desktop.SUBJECTS, action="append", help="for the parts slowdown to build (default: both)")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every side (default: %(default)s)")
     add("--repeats", type=int, default=3, help="of each timing (default: %(default)s)")
     add("--depth", type=int, default=4096, help="of speed's deep turn, or 0 for none (default: %(default)s)")

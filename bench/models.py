@@ -13,6 +13,7 @@ import peers
 import to_gguf
 
 HUB_ID = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LARGE_HUB_ID = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 QWEN = {"hidden_size": 1024, "max_position_embeddings": 40960, "rope_theta": 1e6}
 # The published shapes of these models, as changes to the small one's, whose tokenizer they keep.
 SHAPES: dict[str, to_gguf.Settings] = {
@@ -55,9 +56,9 @@ SHAPES: dict[str, to_gguf.Settings] = {
 
 
 @cache
-def folder() -> Path:
+def folder(hub_id: str = HUB_ID) -> Path:
     names = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    paths = [Path(hf_hub_download(HUB_ID, name)) for name in names]
+    paths = [Path(hf_hub_download(hub_id, name)) for name in names]
     return paths[0].parent
 
 
@@ -69,6 +70,14 @@ def small(quant: str) -> Path:
             to_gguf.convert(folder(), path, quant)
         else:
             quantize(small("F32"), path, quant)
+    return path
+
+
+def large() -> Path:
+    """The published 1.7B model, at Q8_0."""
+    path = file_named("SmolLM2-1.7B-Q8_0")
+    if not path.exists():
+        to_gguf.convert(folder(LARGE_HUB_ID), path, "Q8_0")
     return path
 
 

@@ -84,6 +84,15 @@ void add_slices(const sched::SliceFigures& slices, Exposition& out) {
   }
 }
 
+void add_machine(const engine::MachineStatus& machine, Exposition& out) {
+  out.family("giveway:threads", "gauge", "The threads that each kind of work may use now.");
+  out.sample("giveway:threads", machine.serving_threads, "work=\"serving\"");
+  out.sample("giveway:threads", machine.background_threads, "work=\"background\"");
+  out.single("giveway:cores_wanted_by_others", machine.wanted_by_others, "The cores that other programs want.");
+  out.single("giveway:standing_aside", machine.stands_aside ? 1 : 0,
+             "Whether background work gives way to other programs.");
+}
+
 void add_disk(const catalog::DiskUse& use, Exposition& out) {
   out.family("giveway:disk_bytes", "gauge", "The state folder's size by the kind of content.");
   for (const auto& [kind, bytes] : use.by_kind())
@@ -110,6 +119,7 @@ void add_metrics(http::Router& router, const Context& context) {
     Exposition out(context.base.name());
     add_turns(status, context.base.limits().pages, out);
     add_slices(status.slices, out);
+    add_machine(status.machine, out);
     add_disk(context.base.disk_use(), out);
     add_job(context.queue.current(), out);
     exchange->send({.type = "text/plain; version=0.0.4; charset=utf-8", .body = out.text()});

@@ -2073,8 +2073,9 @@ components:
       type: object
       required: [max_slowdown_ppm, share_ppm, slowdown_ppm_realized, decode_tps_no_window, decode_tps_in_window,
         decode_tps_no_window_recent, decode_tps_in_window_recent, windows, windows_while_busy, windows_on_side_lane,
-        window_ms_last, window_ms_p50, window_ms_p95, window_ms_max, yielded_ms, busy_window_ms, busy_yield_ms,
-        turns_clean, turns_overlapped, turn_slowdown_ppm_p50, turn_slowdown_ppm_p95, turn_slowdown_ppm_max]
+        window_ms_last, window_ms_p50, window_ms_p95, window_ms_max, yielded_ms, standing_aside, stood_aside_ms,
+        busy_window_ms, busy_yield_ms, turns_clean, turns_overlapped, turn_slowdown_ppm_p50, turn_slowdown_ppm_p95,
+        turn_slowdown_ppm_max]
       properties:
         max_slowdown_ppm: {type: [integer, "null"]}
         share_ppm: {type: [integer, "null"]}
@@ -2090,7 +2091,9 @@ components:
         window_ms_p50: {type: [number, "null"]}
         window_ms_p95: {type: [number, "null"]}
         window_ms_max: {type: [number, "null"]}
-        yielded_ms: {type: integer, description: The time that training stood aside.}
+        yielded_ms: {type: integer, description: The time that training was ready and did not run.}
+        standing_aside: {type: boolean, description: Whether it now gives way to other programs.}
+        stood_aside_ms: {type: integer, description: How long it has.}
         busy_window_ms: {type: integer, description: Busy time in windows.}
         busy_yield_ms: {type: integer, description: Busy time between windows.}
         turns_clean: {type: integer, description: Turns that met no window.}
@@ -2332,7 +2335,7 @@ components:
     Status:
       type: object
       required: [model, version, kernels, devices, threads, uptime_s, ctx_size, parallel, queue_limit, max_slowdown_ppm,
-        turns, cache, slices, time_ms, totals, disk, job, record, learn]
+        machine, turns, cache, slices, time_ms, totals, disk, job, record, learn]
       properties:
         model: {type: string}
         version: {type: string}
@@ -2340,7 +2343,17 @@ components:
         devices:
           type: array
           items: {type: object, required: [name, layers], properties: {name: {type: string}, layers: {type: integer}}}
-        threads: {type: integer}
+        threads: {type: integer, description: The most that it uses.}
+        machine:
+          description: How the CPU is shared with other programs.
+          type: object
+          required: [serving_threads, background_threads, cores_wanted_by_others, standing_aside, dedicated]
+          properties:
+            serving_threads: {type: integer}
+            background_threads: {type: integer}
+            cores_wanted_by_others: {type: number}
+            standing_aside: {type: boolean, description: "Background work gives way to them, or would if there were any."}
+            dedicated: {type: boolean}
         uptime_s: {type: number}
         ctx_size: {type: integer}
         parallel: {type: integer}

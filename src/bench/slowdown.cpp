@@ -61,33 +61,49 @@ class Trial {
     return turns;
   }
 
-  void run_pair(const Plan& plan, bool paused_first) {
-    std::vector<Timing> without;
+  /// The stretch without training lies between the other two, so both are compared with a neighbour.
+  void run_pair(const Plan& plan, bool control_first) {
     std::vector<Timing> with;
-    for (const bool running : {!paused_first, paused_first}) {
+    std::vector<Timing> control;
+    const auto run_side = [&](bool running) {
       job_.set_running(running);
       if (running) {
         // Callers that wait for their replies set their own pace, and leave no quiet time at the end.
-        with = stretch(plan, plan.front().size() > 1 ? Millis(0) : length_, busy_);
+        with = stretch(plan, plan.front().size() > 1 || plan.front().front().wait == Millis{} ? Millis(0) : length_,
+                       busy_);
       } else {
-        without = play(target_, plan);
+        control = play(target_, plan);
       }
-    }
+    };
+    run_side(!control_first);
+    job_.set_running(false);
+    const std::vector<Timing> without = play(target_, plan);
+    run_side(control_first);
+
     PairedTurns& turns = pairs_.emplace_back();
-    for (std::size_t i = 0; i < with.size(); ++i)
-      turns.push_back({without[i].total().count(), with[i].total().count()});
+    for (std::size_t i = 0; i < with.size(); ++i) {
+      turns.push_back({without[i].total().count(), with[i].total().count(), control[i].total().count()});
+      lost_by_receipts_ += with[i].lost_to_training;
+      time_with_ += with[i].total();
+    }
   }
 
   Json results(const Json& job, Random& random) const {
     PairedTurns turns;
     for (const PairedTurns& pair : pairs_) turns.insert(turns.end(), pair.begin(), pair.end());
-    Samples each;
-    for (const PairedTurn& turn : turns) each.push_back(slowdown_ppm({turn}));
-    const Interval interval = slowdown_interval(pairs_, random);
+    const Interval mean = interval_of([](const PairedTurns& some) { return slowdown_ppm(some); }, pairs_, random);
+    const Interval p95 = interval_of(p95_beyond_control_ppm, pairs_, random);
     return {{"mean_ppm", slowdown_ppm(turns)},
-            {"mean_ppm_low", or_null(interval.low)},
-            {"mean_ppm_high", or_null(interval.high)},
-            {"turn_ppm", summarize(each)},
+            {"mean_ppm_low", or_null(mean.low)},
+            {"mean_ppm_high", or_null(mean.high)},
+            {"turn_ppm", summarize(each_slowdown_ppm(turns, &PairedTurn::with))},
+            {"control_mean_ppm", slowdown_ppm(turns, &PairedTurn::control)},
+            {"control_turn_ppm", summarize(each_slowdown_ppm(turns, &PairedTurn::control))},
+            {"p95_beyond_control_ppm", p95_beyond_control_ppm(turns)},
+            {"p95_beyond_control_ppm_low", or_null(p95.low)},
+            {"p95_beyond_control_ppm_high", or_null(p95.high)},
+            {"p95_time_ppm", slowdown_of_p95_ppm(turns)},
+            {"receipts_ppm", 1e6 * (lost_by_receipts_ / time_with_)},
             {"server_ppm", client::field(job, "giveway.slowdown_ppm_realized")},
             {"idle_tokens_per_s", or_null(idle_.rate())},
             {"tokens_per_s", or_null(busy_.rate())},
@@ -102,25 +118,35 @@ class Trial {
   Training idle_;
   Training busy_;
   std::vector<PairedTurns> pairs_;
+  Millis lost_by_receipts_{};
+  Millis time_with_{};
 };
 
 void print_trials(const Json& trials) {
-  Table table = {{"WORKLOAD", "BOUND", "TURNS", "MEAN", "95% INTERVAL", "p95", "SERVER SAYS", "TRAINING KEEPS"}};
+  Table means = {
+      {"WORKLOAD", "BOUND", "TURNS", "MEAN", "95% INTERVAL", "CONTROL", "RECEIPTS", "SERVER SAYS", "TRAINING KEEPS"}};
+  Table tails = {{"WORKLOAD", "BOUND", "p95", "CONTROL", "BEYOND IT", "95% INTERVAL", "OF THE p95 TIME"}};
   for (const Json& trial : trials) {
-    const auto at = [&](std::string_view path) { return percentage(number_at(trial, path)); };
-    table.push_back({shown(trial, "workload"), at("bound_ppm"), shown(trial, "turn_ppm.count"), at("mean_ppm"),
-                     at("mean_ppm_low") + " to " + at("mean_ppm_high"), at("turn_ppm.p95"), at("server_ppm"),
+    const auto at = [&](const std::string& path) { return percentage(number_at(trial, path)); };
+    const auto interval = [&](const std::string& path) { return at(path + "_low") + " to " + at(path + "_high"); };
+    means.push_back({shown(trial, "workload"), at("bound_ppm"), shown(trial, "turn_ppm.count"), at("mean_ppm"),
+                     interval("mean_ppm"), at("control_mean_ppm"), at("receipts_ppm"), at("server_ppm"),
                      fmt::format("{} of {}", decimal(number_at(trial, "training_keeps"), 3),
                                  decimal(number_at(trial, "idle_tokens_per_s"), 0, " tok/s"))});
+    tails.push_back({shown(trial, "workload"), at("bound_ppm"), at("turn_ppm.p95"), at("control_turn_ppm.p95"),
+                     at("p95_beyond_control_ppm"), interval("p95_beyond_control_ppm"), at("p95_time_ppm")});
   }
-  print_table(table);
+  print_table(means);
+  client::print_line();
+  print_table(tails);
 }
 
 Chart chart_of_trials(const Target& target, const Json& trials) {
-  Chart chart{.title = fmt::format("What training costs turns ({})", target.model()),
-              .x_label = "Workload and bound",
-              .y_label = "Slowdown, %",
-              .series = {{"Client's mean, 95% interval"}, {"Client's p95"}, {"Server's figure"}, {"Bound"}}};
+  Chart chart{
+      .title = fmt::format("What training costs turns ({})", target.model()),
+      .x_label = "Workload and bound",
+      .y_label = "Slowdown, %",
+      .series = {{"Client's mean, 95% interval"}, {"Client's p95 beyond the control"}, {"Server's figure"}, {"Bound"}}};
   for (const Json& trial : trials) {
     const auto percent = [&](std::string_view path) { return ratio(number_at(trial, path), 1e4); };
     const auto plot = [&](std::size_t series, std::string_view path, const Interval& range = {}) {
@@ -128,7 +154,7 @@ Chart chart_of_trials(const Target& target, const Json& trials) {
       if (const auto y = percent(path)) chart.series[series].points.push_back({x, *y, range});
     };
     plot(0, "mean_ppm", {percent("mean_ppm_low"), percent("mean_ppm_high")});
-    plot(1, "turn_ppm.p95");
+    plot(1, "p95_beyond_control_ppm", {percent("p95_beyond_control_ppm_low"), percent("p95_beyond_control_ppm_high")});
     plot(2, "server_ppm");
     plot(3, "bound_ppm");
     chart.categories.push_back(fmt::format("{} {:g}%", shown(trial, "workload"), percent("bound_ppm").value_or(0)));

@@ -13,8 +13,8 @@ struct SlowdownOptions : CommonOptions {
   /// Percentages, as the user typed them.
   std::vector<std::string> bounds = {"10%"};
   /// Of one stretch.
-  double seconds = 10;
-  int pairs = 4;
+  double seconds = 2;
+  int pairs = 16;
   std::optional<std::string> file;
   std::optional<std::string> svg;
 };

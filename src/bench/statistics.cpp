@@ -28,16 +28,37 @@ Json summarize(const Samples& samples) {
           {"max", or_null(percentile(samples, 1))}};
 }
 
-double slowdown_ppm(const PairedTurns& turns) {
+double slowdown_ppm(const PairedTurns& turns, Side side) {
   PairedTurn sum;
   for (const PairedTurn& turn : turns) {
     sum.without += turn.without;
-    sum.with += turn.with;
+    sum.*side += turn.*side;
   }
-  return (1 - sum.without / sum.with) * 1e6;
+  return (1 - sum.without / sum.*side) * 1e6;
 }
 
-Interval slowdown_interval(const std::vector<PairedTurns>& pairs, Random& random) {
+Samples each_slowdown_ppm(const PairedTurns& turns, Side side) {
+  Samples each;
+  for (const PairedTurn& turn : turns) each.push_back(slowdown_ppm({turn}, side));
+  return each;
+}
+
+double p95_beyond_control_ppm(const PairedTurns& turns) {
+  const auto p95 = [&](Side side) { return percentile(each_slowdown_ppm(turns, side), 0.95).value_or(0); };
+  return p95(&PairedTurn::with) - p95(&PairedTurn::control);
+}
+
+double slowdown_of_p95_ppm(const PairedTurns& turns) {
+  const auto p95 = [&](Side side) {
+    Samples times;
+    for (const PairedTurn& turn : turns) times.push_back(turn.*side);
+    return percentile(times, 0.95).value_or(0);
+  };
+  return slowdown_ppm({{p95(&PairedTurn::without), p95(&PairedTurn::with)}});
+}
+
+Interval interval_of(const std::function<double(const PairedTurns&)>& statistic, const std::vector<PairedTurns>& pairs,
+                     Random& random) {
   constexpr int kResamples = 2000;
   Samples slowdowns;
   for (int i = 0; i < kResamples; ++i) {
@@ -46,7 +67,7 @@ Interval slowdown_interval(const std::vector<PairedTurns>& pairs, Random& random
       const PairedTurns& pair = pairs[random() % pairs.size()];
       std::generate_n(std::back_inserter(resample), pair.size(), [&] { return pair[random() % pair.size()]; });
     }
-    slowdowns.push_back(slowdown_ppm(resample));
+    slowdowns.push_back(statistic(resample));
   }
   return {percentile(slowdowns, 0.025), percentile(slowdowns, 0.975)};
 }

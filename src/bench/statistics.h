@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <random>
 #include <vector>
@@ -19,23 +20,34 @@ std::optional<double> ratio(std::optional<double> above, std::optional<double> b
 /// `count`, `p50`, `p95`, `p99` and `max`, which are null without a sample.
 Json summarize(const Samples& samples);
 
-/// One turn's time without training, and the same turn's time with it.
+/// One turn's time without training, the same turn's time with it, and its time without training once more.
 struct PairedTurn {
   double without = 0;
   double with = 0;
+  double control = 0;
 };
 using PairedTurns = std::vector<PairedTurn>;
+/// `with` or `control`.
+using Side = double PairedTurn::*;
 
-/// 1 - time without / time with, over the sums, in millionths. There must be a turn.
-double slowdown_ppm(const PairedTurns& turns);
+// Slowdowns are 1 - time without / time on that side, in millionths. There must be a turn.
+
+/// Over the sums.
+double slowdown_ppm(const PairedTurns& turns, Side side = &PairedTurn::with);
+Samples each_slowdown_ppm(const PairedTurns& turns, Side side);
+/// The p95 of single turns' slowdowns, less the control's, which is the machine's noise.
+double p95_beyond_control_ppm(const PairedTurns& turns);
+/// Of the p95 of the turns' times.
+double slowdown_of_p95_ppm(const PairedTurns& turns);
 
 struct Interval {
   std::optional<double> low;
   std::optional<double> high;
 };
 
-/// A 95% bootstrap interval for the slowdown of all turns. Turns of one pair of stretches share the machine's noise,
+/// A 95% bootstrap interval for a statistic of all turns. Turns of one pair of stretches share the machine's noise,
 /// so pairs are resampled first, and then the turns inside each. No pair may be empty.
-Interval slowdown_interval(const std::vector<PairedTurns>& pairs, Random& random);
+Interval interval_of(const std::function<double(const PairedTurns&)>& statistic, const std::vector<PairedTurns>& pairs,
+                     Random& random);
 
 }  // namespace giveway::bench

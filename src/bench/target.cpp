@@ -45,6 +45,7 @@ void note_chunk(const Json& chunk, Timing& timing) {
     timing.reply_tokens = static_cast<int>(number_at(chunk, "usage.completion_tokens").value_or(0));
   }
   if (const auto missed = number_at(chunk, "giveway.boundaries_missed")) timing.boundaries_missed = missed;
+  if (const auto lost = number_at(chunk, "giveway.lost_to_training_ms")) timing.lost_to_training = Millis(*lost);
 }
 
 }  // namespace

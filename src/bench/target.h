@@ -34,6 +34,7 @@ struct Timing {
   int reply_tokens = 0;
   /// From the receipt, where the server gives one.
   std::optional<double> boundaries_missed;
+  Millis lost_to_training{};
 
   Millis wait() const { return first_token - sent; }
   Millis total() const { return done - sent; }

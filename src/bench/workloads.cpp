@@ -37,12 +37,19 @@ Plan arrive_at_random(const TurnShape& typical, double load, const Costs& costs,
   return plan;
 }
 
-Plan one_stream(const Costs& costs, Millis length, Random& random) {
-  return {repeat(kStreamTurn, Millis(0), costs, length, random)};
+/// On a slow model its replies are shorter, so that a stretch holds two.
+Caller busy_stream(const Costs& costs, Millis length, Random& random) {
+  constexpr int kFewestReplyTokens = 32;
+  TurnShape turn = kStreamTurn;
+  turn.reply_tokens =
+      std::clamp(costs.reply_tokens_within(length / 2, turn.prompt_tokens), kFewestReplyTokens, turn.reply_tokens);
+  return repeat(turn, Millis(0), costs, length, random);
 }
 
+Plan one_stream(const Costs& costs, Millis length, Random& random) { return {busy_stream(costs, length, random)}; }
+
 Plan two_streams(const Costs& costs, Millis length, Random& random) {
-  return {repeat(kStreamTurn, Millis(0), costs, length, random), repeat(kStreamTurn, Millis(0), costs, length, random)};
+  return {busy_stream(costs, length, random), busy_stream(costs, length, random)};
 }
 
 Plan agent(const Costs& costs, Millis length, Random& random) {

@@ -30,7 +30,6 @@ struct Costs {
   model::ReadWork read_work;
   sched::StageRates stages;
   sched::StageRates side_lane_stages;
-  sched::DecodeCosts steps;
 
   sched::ReadCost reading() const;
 };

@@ -19,10 +19,11 @@ Json pacing_fields(const PacingOptions& options) {
 std::string describe_pacing(const Json& figures) {
   const auto share = client::number_at(figures, "share_ppm");
   const auto realized = client::number_at(figures, "slowdown_ppm_realized");
-  const std::string pacing = share
-                                 ? percentage(share) + " of busy time"
-                                 : "at most " + percentage(client::number_at(figures, "max_slowdown_ppm")) + " slower";
-  return realized ? fmt::format("{}; turns have been {} slower", pacing, percentage(realized)) : pacing;
+  std::string text = share ? percentage(share) + " of busy time"
+                           : "at most " + percentage(client::number_at(figures, "max_slowdown_ppm")) + " slower";
+  if (realized) text += fmt::format("; turns have been {} slower", percentage(realized));
+  if (client::field(figures, "standing_aside") == true) text += "; standing aside for other programs";
+  return text;
 }
 
 }  // namespace giveway::cli

@@ -21,6 +21,15 @@ std::string seconds_at(const Json& reply, std::string_view path_to_ms) {
   return decimal(number_at(reply, path_to_ms).value_or(0) / 1000, 1, " s");
 }
 
+std::string describe_cores(const Json& machine) {
+  std::string text = fmt::format("other programs want {}; threads for serving: {}, for training: {}",
+                                 decimal(number_at(machine, "cores_wanted_by_others"), 1),
+                                 shown(machine, "serving_threads"), shown(machine, "background_threads"));
+  if (field(machine, "standing_aside") == true) text += ", standing aside";
+  if (field(machine, "dedicated") == true) text += ", dedicated";
+  return text;
+}
+
 void print_summary(const Json& status) {
   const auto at = [&](std::string_view path) { return shown(status, path); };
   const auto size = [&](std::string_view path) { return client::byte_size(number_at(status, path)); };
@@ -28,6 +37,7 @@ void print_summary(const Json& status) {
       {"Model", fmt::format("{}, with a context of {} tokens", at("model"), at("ctx_size"))},
       {"Server", fmt::format("version {}, {} kernels on {} threads, up {}", at("version"), at("kernels"), at("threads"),
                              duration(number_at(status, "uptime_s")))},
+      {"Cores", describe_cores(field(status, "machine"))},
       {"Turns", fmt::format("{} now ({} places), {} in all; gave way {} times, paused for pages {} times",
                             field(status, "turns").size(), at("parallel"), at("totals.turns"), at("totals.gave_way"),
                             at("totals.paused_for_pages"))},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "base/error.h"
 #include "device/cpu_fallback.h"
@@ -21,6 +22,7 @@ ggml_threadpool* new_pool(int threads) {
   [[maybe_unused]] const FlushDenormals flush;
   ggml_threadpool_params params = ggml_threadpool_params_default(threads);
   params.poll = 1;  // Long enough to span the gap between stages. The default spins for over 100 ms.
+  params.paused = true;
   return cpu_function<decltype(ggml_threadpool_new)>("ggml_threadpool_new")(&params);
 }
 
@@ -52,10 +54,17 @@ void Scratch::allocate(ggml_cgraph* graph) {
 }
 
 Lane::Lane(int threads)
-    : pool_(new_pool(threads), cpu_function<decltype(ggml_threadpool_free)>("ggml_threadpool_free")) {
+    : executor_(threads),
+      pool_(new_pool(threads), cpu_function<decltype(ggml_threadpool_free)>("ggml_threadpool_free")) {
   ggml_backend_t backend = stream(cpu()).backend.get();
-  cpu_function<decltype(ggml_backend_cpu_set_n_threads)>("ggml_backend_set_n_threads")(backend, threads);
   cpu_function<decltype(ggml_backend_cpu_set_threadpool)>("ggml_backend_cpu_set_threadpool")(backend, pool_.get());
+  set_threads(threads);
+}
+
+void Lane::set_threads(int threads) {
+  static auto* const set = cpu_function<decltype(ggml_backend_cpu_set_n_threads)>("ggml_backend_set_n_threads");
+  executor_.team().set_threads(threads);
+  set(stream(cpu()).backend.get(), executor_.team().threads());
 }
 
 Lane::Stream& Lane::stream(const Device& device) {
@@ -71,6 +80,14 @@ Lane::Stream& Lane::stream(const Device& device) {
 
 void Lane::run(const Device& device, ggml_cgraph* graph) {
   [[maybe_unused]] const FlushDenormals flush;
+  if (device.is_cpu()) {
+    if (Executor::takes(graph)) {
+      rest_pool();
+      return executor_.run(graph);
+    }
+    executor_.team().rest();
+    pool_awake_ = true;
+  }
   const ggml_status status = ggml_backend_graph_compute(stream(device).backend.get(), graph);
   if (status != GGML_STATUS_SUCCESS) fail("{} failed: {}.", device.name, ggml_status_to_string(status));
 }
@@ -94,8 +111,13 @@ void Lane::drain(const Device& device) {
 }
 
 void Lane::rest() {
+  executor_.team().rest();
+  rest_pool();
+}
+
+void Lane::rest_pool() {
   static auto* const pause = cpu_function<decltype(ggml_threadpool_pause)>("ggml_threadpool_pause");
-  pause(pool_.get());
+  if (std::exchange(pool_awake_, false)) pause(pool_.get());
 }
 
 }  // namespace giveway::device

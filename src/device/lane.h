@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 
+#include "device/executor.h"
 #include "device/storage.h"
 
 namespace giveway::device {
@@ -28,6 +29,9 @@ class Lane {
  public:
   explicit Lane(int threads);
 
+  /// How many of its threads the next graphs use.
+  void set_threads(int threads);
+
   Scratch& scratch(const Device& device) { return stream(device).scratch; }
   /// Nodes that the device cannot run go to the CPU. A worker may still be at it when this returns, until one of its
   /// tensors is read.
@@ -46,8 +50,12 @@ class Lane {
   };
   Stream& stream(const Device& device);
   void run(const Device& device, ggml_cgraph* graph);
+  void rest_pool();
 
+  Executor executor_;
+  /// ggml's threads, for the graphs that the executor does not take.
   std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> pool_;
+  bool pool_awake_ = false;
   std::map<const Device*, Stream> streams_;
 };
 

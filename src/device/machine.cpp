@@ -10,46 +10,51 @@
 
 #include <algorithm>
 #include <fstream>
+#include <numeric>
 #include <set>
 #include <string>
 #include <thread>
 
-namespace giveway::device {
-namespace {
+#include "device/cgroup.h"
 
-int physical_cores() {
+namespace giveway::device {
+
+std::vector<int> allowed_cpus() {
+  std::vector<int> cpus;
 #ifdef __linux__
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    std::set<std::string> cores;
+  if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) {
     for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-      if (!CPU_ISSET(cpu, &allowed)) continue;
-      std::string siblings = std::to_string(cpu);
-      std::ifstream(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >> siblings;
-      cores.insert(siblings);
+      if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
     }
-    return static_cast<int>(cores.size());
+    return cpus;
   }
 #endif
-  return static_cast<int>(std::thread::hardware_concurrency());
+  cpus.resize(std::max(std::thread::hardware_concurrency(), 1U));
+  std::iota(cpus.begin(), cpus.end(), 0);
+  return cpus;
 }
 
-}  // namespace
+int physical_cores(const std::vector<int>& cpus) {
+  std::set<std::string> cores;
+  for (const int cpu : cpus) {
+    std::string siblings = std::to_string(cpu);
+    std::ifstream(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >> siblings;
+    cores.insert(siblings);
+  }
+  return static_cast<int>(cores.size());
+}
 
 int default_threads() {
-  int threads = physical_cores();
-  long quota = 0;
-  long period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    threads = std::min(threads, static_cast<int>(quota / period));
-  }
+  int threads = physical_cores(allowed_cpus());
+  if (const std::optional<Cgroups::Quota> quota = Cgroups().quota())
+    threads = std::min(threads, static_cast<int>(quota->cores));
   return std::max(threads, 1);
 }
 
 std::size_t memory_bytes() {
   const auto installed = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(getpagesize());
-  std::size_t limit = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit) : installed;
+  return std::min(installed, Cgroups().memory_bytes().value_or(installed));
 }
 
 std::filesystem::path program_folder() {

@@ -2,8 +2,14 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <vector>
 
 namespace giveway::device {
+
+/// The numbers of the logical CPUs in the process's affinity mask, as it is now.
+std::vector<int> allowed_cpus();
+/// How many physical cores those CPUs are on.
+int physical_cores(const std::vector<int>& cpus);
 
 /// The physical cores that this process may use, within its cgroup's quota.
 int default_threads();

@@ -56,10 +56,10 @@ void BackgroundTask::interrupt() {
 
 TrainingStatus BackgroundTask::status() const {
   const std::scoped_lock lock(engine_.mutex_);
-  return {.pacing = pacing_,
-          .figures = engine_.scheduler_.record().figures(),
-          .tokens = state_.tokens,
-          .waiting_for_serving = state_.waiting_for_serving};
+  TrainingStatus status{.pacing = pacing_, .tokens = state_.tokens, .waiting_for_serving = state_.waiting_for_serving};
+  status.figures = engine_.scheduler_.record().figures();
+  status.figures.standing_aside = !state_.paused && engine_.scheduler_.cores().stands_aside();
+  return status;
 }
 
 }  // namespace giveway::engine

@@ -7,7 +7,9 @@
 namespace giveway::engine {
 
 Engine::Engine(const std::vector<catalog::Base*>& bases, const Options& options)
-    : options_(options), slicer_(options.threads), scheduler_(options.slice, options.max_gap) {
+    : options_(options),
+      slicer_(options.threads),
+      scheduler_(options.slice, options.max_gap, sched::Cores(options.threads, options.dedicated)) {
   for (catalog::Base* base : bases) bases_.emplace_back(*base, options.slice, slicer_);
   if (options.side_threads > 0) side_.emplace(options);
   publish();
@@ -60,6 +62,11 @@ Status Engine::status(const catalog::Base& base) const {
   const std::scoped_lock lock(mutex_);
   Status status = bases_[id_of(base)].status;
   status.slices = scheduler_.figures();
+  const sched::Cores& cores = scheduler_.cores();
+  status.machine = {.serving_threads = cores.serving_threads(),
+                    .background_threads = cores.background_threads(scheduler_.pacer().pacing().fraction()),
+                    .wanted_by_others = cores.wanted(),
+                    .stands_aside = cores.stands_aside()};
   return status;
 }
 
@@ -68,9 +75,10 @@ sched::Timeline Engine::timeline(Instant since) const {
   return scheduler_.timeline().since(since);
 }
 
-bool Engine::busy() const {
+bool Engine::cores_are_wanted() const {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::any_of(bases_, [](const BaseState& state) { return state.open_turns > 0; });
+  return scheduler_.cores().stands_aside() ||
+         std::ranges::any_of(bases_, [](const BaseState& state) { return state.open_turns > 0; });
 }
 
 sched::StageRates Engine::rates(const catalog::Base& base) const {

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "engine/listeners.h"
+#include "engine/load_meter.h"
 #include "engine/serving.h"
 #include "engine/side_lane.h"
 
@@ -32,8 +33,8 @@ class Engine {
 
   Status status(const catalog::Base& base) const;
   sched::Timeline timeline(Instant since) const;
-  /// Whether there are turns.
-  bool busy() const;
+  /// Whether there are turns, or other programs that background work stands aside for.
+  bool cores_are_wanted() const;
   /// A base's rates as they are now, to predict what its stages would take on an idle device.
   sched::StageRates rates(const catalog::Base& base) const;
 
@@ -67,12 +68,12 @@ class Engine {
   void loop();
   /// Returns false once the engine is closing.
   bool run_slice();
-  void execute(const sched::Slice& slice, TaskState* task, bool undisturbed, sched::Outcome& outcome);
+  void execute(const sched::Slice& slice, TaskState* task, sched::Outcome& outcome);
   void settle(const std::vector<sched::TurnId>& stops, bool closing);
+  void watch_load();
   void end_finished();
   void recover();
   // These need the lock.
-  std::optional<Millis> predicted_step() const;
   void take_arrivals();
   void publish();
 
@@ -82,6 +83,7 @@ class Engine {
   // Only for the engine's thread.
   Slicer slicer_;
   std::optional<SideLane> side_;
+  std::optional<LoadMeter> meter_;
   bool side_ran_last_ = false;
   Instant boundary_ = now();  ///< The end of the last slice.
   Serving::Turns finished_;   ///< Their last events have not been sent.

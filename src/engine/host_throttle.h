@@ -8,8 +8,8 @@
 namespace giveway::engine {
 
 /// Background work also has parts outside the engine, such as tokenizing a file or writing a checkpoint. They take a
-/// core from serving. Called between small pieces, this rests while there are turns, to keep to the pacing's share of
-/// the time.
+/// core from serving or from other programs. Called between small pieces, this rests while those want it, to keep to
+/// the pacing's share of the time.
 class HostThrottle {
  public:
   /// `check` is called first each time, and may throw.
@@ -20,7 +20,7 @@ class HostThrottle {
     if (check_) check_();
     const Millis worked = now() - rested_;
     if (worked < kPiece) return;
-    if (engine_.busy()) std::this_thread::sleep_for(std::min(worked * (1 - share_) / share_, kLongestRest));
+    if (engine_.cores_are_wanted()) std::this_thread::sleep_for(std::min(worked * (1 - share_) / share_, kLongestRest));
     rested_ = now();
   }
 

@@ -9,6 +9,9 @@ namespace giveway::engine {
 namespace {
 
 constexpr const char* kOutOfMemory = "The server has too little memory for this request.";
+/// The machine's load. Linux gives idle time in hundredths of a second.
+constexpr Millis kMeasureEvery{100};
+constexpr Millis kMeasureIdleEvery{500};
 
 /// A slice that fails takes only its own turns with it.
 template <typename Work>
@@ -40,17 +43,18 @@ bool Engine::run_slice() {
   std::unique_lock lock(mutex_);
   publish();
   TaskState* const task = background_.next();
-  const sched::Slice slice = scheduler_.next(boundary_, task != nullptr, predicted_step());
-  if (TaskState* job = background_.job()) job->waiting_for_serving = job->is_ready() && !slice.background;
+  const sched::Slice slice = scheduler_.next(boundary_, task != nullptr, side_.has_value());
+  if (TaskState* job = background_.job())
+    job->waiting_for_serving = job->is_ready() && slice.foreground && !slice.background;
 
   sched::Outcome outcome;
   if (slice.foreground || slice.background) {
-    const bool undisturbed = !slice.background && scheduler_.pacer().undisturbed();
     lock.unlock();
-    execute(slice, task, undisturbed, outcome);
+    execute(slice, task, outcome);
     lock.lock();
   } else {
-    inbox_changed_.wait(lock, [this] { return woken_; });
+    const Millis longest = slice.rest ? std::min(*slice.rest, kMeasureEvery) : kMeasureIdleEvery;
+    inbox_changed_.wait_for(lock, longest, [this] { return woken_; });
   }
 
   outcome.end = boundary_ = now();
@@ -71,15 +75,19 @@ bool Engine::run_slice() {
   lock.unlock();
 
   settle(stops, closing);
+  watch_load();
   return !closing;
 }
 
-std::optional<Millis> Engine::predicted_step() const {
-  const std::optional<sched::Decode> step = side_ ? scheduler_.next_step() : std::nullopt;
-  return step ? bases_[step->base].serving.predicted_step() : std::nullopt;
+void Engine::watch_load() {
+  if (!meter_) meter_.emplace();  // On this thread, so that it is among those watched.
+  if (boundary_ - meter_->since() < kMeasureEvery) return;
+  const sched::Load load = meter_->measure();
+  const std::scoped_lock lock(mutex_);
+  scheduler_.cores().observe(load);
 }
 
-void Engine::execute(const sched::Slice& slice, TaskState* task, bool undisturbed, sched::Outcome& outcome) {
+void Engine::execute(const sched::Slice& slice, TaskState* task, sched::Outcome& outcome) {
   // The threads of the lane that ran last would spin on the cores that the other one needs.
   const bool beside = slice.uses_side_lane();
   if (side_ && std::exchange(side_ran_last_, beside) != beside) {
@@ -90,17 +98,18 @@ void Engine::execute(const sched::Slice& slice, TaskState* task, bool undisturbe
     }
   }
 
+  slicer_.lane().set_threads(slice.threads);
   if (const sched::Read* read = slice.read()) {
     Serving& serving = bases_[read->turn->base].serving;
     fail_served_on_error(outcome, [&] { serving.read(turn_of(read->turn), outcome); });
   } else if (const sched::Decode* decode = slice.decode()) {
     Serving& serving = bases_[decode->base].serving;
     const auto step = [&](device::Lane& lane) {
-      fail_served_on_error(outcome, [&] { serving.decode(lane, undisturbed, outcome); });
+      fail_served_on_error(outcome, [&] { serving.decode(lane, outcome); });
     };
-    if (beside && side_) {
+    if (beside && side_ && slice.background) {
       sched::StageRates& rates = bases_[task->base].base.runtime().costs.side_lane_stages;
-      outcome.progress = side_->run(*task->stages, rates, serving.predicted_step().value_or(options_.slice), step);
+      outcome.progress = side_->run(*task->stages, rates, slice.background->step, step);
     } else {
       step(slicer_.lane());
     }

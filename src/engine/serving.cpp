@@ -214,23 +214,7 @@ void Serving::read(ActiveTurn& turn, sched::Outcome& outcome) {
               [&](const model::Stage&, int, int) { turn.read->deliver(); });
 }
 
-Serving::StreamsLoad Serving::streams_load() const {
-  StreamsLoad load;
-  for (const ActiveTurn& turn : turns_) {
-    if (turn.state != State::kDecoding) continue;
-    load.attention += read_cost_.per_key * turn.sequence.size();
-    ++load.streams;
-  }
-  return load;
-}
-
-std::optional<Millis> Serving::predicted_step() const {
-  const auto [attention, streams] = streams_load();
-  return costs_.steps.predict(streams, attention);
-}
-
-void Serving::decode(device::Lane& lane, bool undisturbed, sched::Outcome& outcome) {
-  const Instant start = now();
+void Serving::decode(device::Lane& lane, sched::Outcome& outcome) {
   std::vector<ActiveTurn*> streams;
   for (ActiveTurn& turn : turns_) {
     if (turn.state == State::kDecoding) streams.push_back(&turn);
@@ -244,6 +228,7 @@ void Serving::decode(device::Lane& lane, bool undisturbed, sched::Outcome& outco
   for (ActiveTurn* turn : streams) {
     sequences.push_back(&turn->sequence);
     outcome.served.push_back(turn);
+    outcome.streams_cost += read_cost_.per_token + read_cost_.per_key * turn->sequence.size();
   }
 
   const std::span<float> logits = decoder_.step(sequences, lane);
@@ -253,12 +238,6 @@ void Serving::decode(device::Lane& lane, bool undisturbed, sched::Outcome& outco
   for (std::size_t i = 0; i < decoded_.size(); ++i) {
     decoded_[i]->take_logits(decoded_[i]->sequence.filled, logits.subspan(i * vocabulary, vocabulary));
   }
-  outcome.still_busy = std::ranges::any_of(turns_, [](const ActiveTurn& turn) { return !turn.finish; });
-
-  const auto [attention, count] = streams_load();
-  outcome.cost.predicted = costs_.steps.predict(count, attention);
-  outcome.cost.load = attention + count * read_cost_.per_token;
-  if (undisturbed || !outcome.cost.predicted) costs_.steps.learn(count, attention, now() - start);
 }
 
 void Serving::fill(Status& status) const {

@@ -38,23 +38,15 @@ class Serving {
   /// Adds a finished turn to the totals.
   void count(const ActiveTurn& turn, const TurnEnd& end);
 
-  /// What the next decode step takes undisturbed, if that is known.
-  std::optional<Millis> predicted_step() const;
   // One slice. Both may wait for a device. An exception in one is the failure of the turns in `outcome.served`.
   void read(ActiveTurn& turn, sched::Outcome& outcome);
-  void decode(device::Lane& lane, bool undisturbed, sched::Outcome& outcome);
+  void decode(device::Lane& lane, sched::Outcome& outcome);
 
   void fill(Status& status) const;
   /// Aborts if the pool's pages do not add up.
   void audit() const { pool_.table().audit(); }
 
  private:
-  struct StreamsLoad {
-    Millis attention{};  ///< The time that their attention takes in a step.
-    int streams = 0;
-  };
-
-  StreamsLoad streams_load() const;
   int batch_rows() const;
   /// Puts the turn in a batch, with other short turns if it is short.
   void begin_read(ActiveTurn& turn);

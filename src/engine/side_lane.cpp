@@ -16,13 +16,13 @@ SideLane::~SideLane() {
   thread_.join();
 }
 
-Millis SideLane::run(BackgroundStages& work, sched::StageRates& rates, Millis predicted_step,
+Millis SideLane::run(BackgroundStages& work, sched::StageRates& rates, Millis undisturbed_step,
                      const std::function<void(device::Lane&)>& step) {
   const Instant start = now();
   std::future<Millis> progress;
   {
     const std::scoped_lock lock(mutex_);
-    task_ = std::packaged_task<Millis()>([this, &work, &rates, end = start + stretch_ * predicted_step] {
+    task_ = std::packaged_task<Millis()>([this, &work, &rates, end = start + stretch_ * undisturbed_step] {
       return work.run(slicer_, rates, std::max(end - now(), Millis{}), Slicer::Cut::kFull);
     });
     progress = task_.get_future();
@@ -34,7 +34,7 @@ Millis SideLane::run(BackgroundStages& work, sched::StageRates& rates, Millis pr
     progress.wait();  // The other thread still uses `work`.
     throw;
   }
-  stretch_ += (std::min((now() - start) / predicted_step, 2 * stretch_) - stretch_) / 16;
+  stretch_ += (std::min((now() - start) / undisturbed_step, 2 * stretch_) - stretch_) / 16;
   return progress.get();
 }
 

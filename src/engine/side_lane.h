@@ -17,7 +17,7 @@ class SideLane {
   ~SideLane();
 
   /// Calls `step` with the serving cores' lane while `work` runs for about as long. Returns that work's progress.
-  Millis run(BackgroundStages& work, sched::StageRates& rates, Millis predicted_step,
+  Millis run(BackgroundStages& work, sched::StageRates& rates, Millis undisturbed_step,
              const std::function<void(device::Lane&)>& step);
   void rest();
 

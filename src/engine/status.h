@@ -44,12 +44,22 @@ struct TurnStatus {
   int generated_tokens;
 };
 
+/// How the CPU is shared with other programs.
+struct MachineStatus {
+  int serving_threads = 0;
+  int background_threads = 0;
+  double wanted_by_others = 0;  ///< In cores.
+  bool stands_aside = false;    ///< Background work does, or would if there were any.
+};
+
 /// One base's, as of the last boundary between slices.
 struct Status {
   std::vector<TurnStatus> turns;
   infer::PageTable::Counts pages;
   Totals totals;
-  sched::SliceFigures slices;  ///< Of the whole engine.
+  // Of the whole engine.
+  sched::SliceFigures slices;
+  MachineStatus machine;
 };
 
 /// Of a job's task.

@@ -37,6 +37,8 @@ PacingFigures pacing_figures_of(const sched::TrainingFigures& measured) {
           .window_ms_p95 = rounded(part(measured.window_ms, &Spread::p95)),
           .window_ms_max = rounded(part(measured.window_ms, &Spread::max)),
           .yielded_ms = std::llround(measured.yielded.count()),
+          .standing_aside = measured.standing_aside,
+          .stood_aside_ms = std::llround(measured.stood_aside.count()),
           .busy_window_ms = std::llround(measured.busy_window.count()),
           .busy_yield_ms = std::llround(measured.busy_yield.count()),
           .turns_clean = measured.turns_clean,

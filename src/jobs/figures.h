@@ -52,6 +52,8 @@ struct PacingFigures {
   std::optional<double> window_ms_p95;
   std::optional<double> window_ms_max;
   std::int64_t yielded_ms = 0;
+  bool standing_aside = false;
+  std::int64_t stood_aside_ms = 0;
   std::int64_t busy_window_ms = 0;
   std::int64_t busy_yield_ms = 0;
   std::int64_t turns_clean = 0;
@@ -75,6 +77,8 @@ struct PacingFigures {
     visit("window_ms_p95", self.window_ms_p95);
     visit("window_ms_max", self.window_ms_max);
     visit("yielded_ms", self.yielded_ms);
+    visit("standing_aside", self.standing_aside);
+    visit("stood_aside_ms", self.stood_aside_ms);
     visit("busy_window_ms", self.busy_window_ms);
     visit("busy_yield_ms", self.busy_yield_ms);
     visit("turns_clean", self.turns_clean);

@@ -51,6 +51,7 @@ bool apply(Job& job, const Transition& transition, std::int64_t now) {
   const std::optional<Status> next = std::visit(NextStatus{job}, transition);
   if (!next) return false;
   job.status = *next;
+  job.pacing_figures.standing_aside = false;  // Only the figures of the moment can say that it does.
   job.error.reset();
   job.finished_at.reset();
   if (!job.has_ended()) return true;

@@ -27,18 +27,4 @@ void StageRates::learn(int kind, double work, Millis took) {
   sums = {sums.work * kKept + work, sums.time * kKept + took};
 }
 
-std::optional<Millis> DecodeCosts::predict(int streams, Millis attention) const {
-  const auto found = means_.find(streams);
-  if (found == means_.end()) return std::nullopt;
-  return std::max(found->second.value + attention, attention / 4);
-}
-
-void DecodeCosts::learn(int streams, Millis attention, Millis took) {
-  if (const std::optional<Millis> expected = predict(streams, attention))
-    took = std::min(took, kLargestSurprise * *expected);
-  Mean& mean = means_[streams];
-  mean.samples = std::min(mean.samples + 1, kMemory);
-  mean.value += (took - attention - mean.value) / mean.samples;
-}
-
 }  // namespace giveway::sched

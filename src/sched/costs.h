@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-#include <optional>
 #include <vector>
 
 #include "base/clock.h"
@@ -29,21 +27,6 @@ struct ReadCost {
 
   /// Of the tokens at positions `from` to `to`.
   Millis of(double from, double to) const { return (to - from) * (per_token + per_key * (from + to + 1) / 2); }
-};
-
-/// The time of an undisturbed decode step for each number of streams, apart from their attention.
-class DecodeCosts {
- public:
-  /// Nothing until a step of that many streams has been learned.
-  std::optional<Millis> predict(int streams, Millis attention) const;
-  void learn(int streams, Millis attention, Millis took);
-
- private:
-  struct Mean {
-    Millis value{};
-    int samples = 0;
-  };
-  std::map<int, Mean> means_;
 };
 
 }  // namespace giveway::sched

@@ -17,14 +17,15 @@ class Order {
 
   /// Nothing if no turn has a place.
   std::optional<Foreground> pick(Turns turns) const;
-  /// The step that would come next: of the base that has waited longest. Nothing if there are no streams.
-  std::optional<Decode> next_step(Turns turns) const;
   /// `turns` are as they were when the slice was picked.
   void report(Turns turns, const Foreground& pick, Millis took);
   /// Training took this long. Floors divide only the time that it leaves, but streams feel the gap.
   void pass(Millis time) { gap_ += time; }
 
  private:
+  /// The step of the base that has waited longest. Nothing if there are no streams.
+  std::optional<Decode> next_step(Turns turns) const;
+
   std::optional<Millis> max_gap_;
   BaseId last_base_ = 0;  ///< Of the last decode step.
   Millis owed_to_streams_{};

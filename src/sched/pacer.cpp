@@ -1,133 +1,149 @@
 #include "sched/pacer.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace giveway::sched {
 namespace {
 
 constexpr Millis kWindowCeiling{100};
 constexpr Millis kIdleRelease{250};
-constexpr Millis kProbeEvery{30'000};
-constexpr Millis kProbe{500};
 /// Each kind of window is tried again when less than this is left of its samples.
 constexpr Millis kEnoughSamples{150};
-/// A slice this many times its usual length met a stopped process or a jump of the clock.
-constexpr double kLargestSliceSurprise = 8;
+/// A queue's mean delay grows as 1 / (1 - load), and its tail much faster. This keeps the p95 within the bound.
+constexpr double kQueueingPower = 6;
+/// Load is remembered for at least this many turns' time.
+constexpr double kTurnsRemembered = 10;
+/// A busy program that starts makes a step about this much longer, and a step beside the side lane cannot be cut short.
+constexpr double kLargestStepSurprise = 3;
+/// Training waits for turns to save up for the side lane, if that takes no more than this share of their age.
+constexpr double kWorthWaiting = 1.0 / 16;
+
+/// A slice that took over a second, and over eight times its usual length, met a stopped process or a jump of the
+/// clock. It counts for those eight.
+Millis believable(Millis took, Millis usual) {
+  constexpr Millis kStall{1000};
+  return took > kStall ? std::min(took, 8 * std::max(usual, Millis{1})) : took;
+}
 
 }  // namespace
 
-Millis yield_after(Millis d, double r0, double r_w, double bound) {
-  return std::max(Millis{}, d * (r0 * (1 - bound) - r_w) / (r0 * bound));
-}
-
 void Pacer::set(Pacing pacing) {
   pacing_ = pacing;
-  budget_ = {};  // It was reckoned at the old price.
+  budget_ = {};  // It was earned under the old bound.
 }
 
 double Pacer::bound() const {
   const double bound = pacing_.fraction();
-  if (pacing_.kind == Pacing::Kind::kShare) return bound;
-  return std::max({bound * (1 - load_.rate().value_or(0)), bound - idle_.rate().value_or(0), bound / 100});
+  if (is_share()) return bound;
+  const double room =
+      reading_ ? std::pow(1 - reads_.rate().value_or(0), kQueueingPower) : 1 - streams_.rate().value_or(0);
+  return std::max({bound * room, bound - idle_.rate().value_or(0), bound / 100});
 }
 
-/// r_w / r0 beside a decode step. It is 0 until both are known.
-double Pacer::slowed_rate() const {
-  const std::optional<double> r0 = r0_.rate();
-  return r0 && *r0 > 0 ? r_w_.rate().value_or(0) / *r0 : 0;
+Pacer::Offer Pacer::alone() const {
+  return {{Window::kAlone}, usual_window_, usual_window_ + (is_share() ? Millis{} : interference_.cold())};
 }
 
-Millis Pacer::yield(Millis d, Window window) const {
-  return yield_after(d, 1, window == Window::kBeside ? slowed_rate() : 0, bound());
-}
-
-Window Pacer::choose(std::optional<Millis> step) const {
-  if (!step || pacing_.kind == Pacing::Kind::kShare || speed_alone_.weight() < kEnoughSamples) return Window::kAlone;
-  if (speed_beside_.weight() < kEnoughSamples) return Window::kBeside;
-  // What one such window takes from a turn beyond the bound must stay within a slice.
-  if (*step * (1 - slowed_rate() - bound()) > slice_ * slowed_rate()) return Window::kAlone;
-  const auto gain = [&](Window window, const FadingRate& speed) {
-    return speed.rate().value_or(0) / (1 + yield(Millis{1}, window).count());
+std::optional<Pacer::Offer> Pacer::beside(std::optional<Batch> step) const {
+  const std::optional<Millis> undisturbed = step ? interference_.undisturbed(*step) : std::nullopt;
+  if (!undisturbed || is_share() || speed_alone_.weight() < kEnoughSamples) return std::nullopt;
+  const Millis length = *undisturbed / interference_.kept();
+  const Offer offer{{Window::kBeside, *undisturbed}, length, length - *undisturbed};
+  // Training's rate if all windows were of one kind.
+  const auto rate = [&](const Offer& each, const FadingRate& speed) {
+    return speed.rate().value_or(0) * (each.cost > bound() * each.length ? bound() * each.length / each.cost : 1);
   };
-  return gain(Window::kBeside, speed_beside_) > gain(Window::kAlone, speed_alone_) ? Window::kBeside : Window::kAlone;
+  const bool wanted =
+      speed_beside_.weight() < kEnoughSamples || rate(offer, speed_beside_) > rate(alone(), speed_alone_);
+  return wanted ? std::optional(offer) : std::nullopt;
 }
 
-std::optional<Window> Pacer::grant(std::optional<Millis> step) const {
-  if (probe_owed_ > Millis{} || window_run_ + slice_ > std::max(kWindowCeiling, slice_)) return std::nullopt;
-  const Window window = choose(step);
-  return budget_ >= price(window, step) ? std::optional(window) : std::nullopt;
+Millis Pacer::savings_needed(const Offer& offer) const {
+  const Millis beyond = offer.cost - pacing_.fraction() * offer.length;
+  if (offer.background.window == Window::kAlone) return beyond - offer.length;
+  return std::max(beyond, kLargestStepSurprise * beyond) - slice_;
 }
 
-Millis Pacer::price(Window window, std::optional<Millis> step) const {
-  if (window == Window::kAlone || !step) return yield(slice_, Window::kAlone);
-  return yield(*step / std::max(slowed_rate(), 0.5), window);
+bool Pacer::fits_every_turn(const Offer& offer, std::span<Turn* const> turns, Instant now) const {
+  const Millis needed = savings_needed(offer);
+  return is_share() || std::ranges::all_of(turns, [&](const Turn* turn) {
+           return pacing_.fraction() * (now - turn->arrival) - turn->receipt.lost_to_training >= needed;
+         });
 }
 
-Millis Pacer::served(const Served& slice) {
-  pass(slice.took, slice.load, {});
-  Millis excess{};
-  if (slice.predicted && undisturbed()) {
-    const Millis took = believable(slice.took, *slice.predicted);
-    r0_.add(slice.predicted->count(), took);
-    sampled_since_probe_ += took;
-  } else if (slice.predicted) {
-    excess = std::clamp(slice.took - *slice.predicted / r0_.rate().value_or(1), -last_window_, last_window_);
+std::optional<Background> Pacer::grant(std::span<Turn* const> turns, Instant now, std::optional<Batch> step) const {
+  if (!is_share() && interference_.needs_undisturbed_step()) return std::nullopt;
+  if (const std::optional<Offer> offer = beside(step)) {
+    if (fits_every_turn(*offer, turns, now))
+      return budget_ >= price(*offer) ? std::optional(offer->background) : std::nullopt;
+    const Millis time_to_save = savings_needed(*offer) / pacing_.fraction();
+    const auto will_last = [&](const Turn* turn) { return time_to_save <= kWorthWaiting * (now - turn->arrival); };
+    if (std::ranges::all_of(turns, will_last)) return std::nullopt;
   }
-  const Millis cap = std::max(price(Window::kAlone, {}), price(choose(slice.predicted), slice.predicted));
-  budget_ = std::min(budget_, cap) + std::min(slice.took, kWindowCeiling + slice.predicted.value_or(Millis{})) -
-            excess / bound();
-  probe_owed_ = std::max(Millis{}, probe_owed_ - slice.took);
-  idle_run_ = window_run_ = last_window_ = {};
-  return excess;
+  const Offer offer = alone();
+  const bool below_ceiling = window_run_ + slice_ <= std::max({kWindowCeiling, slice_, last_step_});
+  if (!below_ceiling || budget_ < price(offer) || !fits_every_turn(offer, turns, now)) return std::nullopt;
+  return offer.background;
+}
+
+void Pacer::read(Millis took, Millis load) {
+  pass(took, {.reads = load});
+  interference_.interrupt();
+  settle(took, {}, std::nullopt);
+}
+
+Millis Pacer::decoded(Batch batch, Millis took, Millis load, std::optional<Millis> beside) {
+  pass(took, {.streams = load});
+  if (beside) {
+    took = believable(took, interference_.undisturbed(batch).value_or(last_step_));
+    speed_beside_.add(beside->count(), took);
+  }
+  last_step_ = last_step_ > Millis{} ? std::min(took, 2 * last_step_) : took;
+  const Millis lost = interference_.step(batch, took, beside.has_value());
+  settle(took, is_share() ? Millis{} : lost, batch);
+  return lost;
+}
+
+// The budget holds one window, and what two steps earn: one may have had to run undisturbed.
+void Pacer::settle(Millis took, Millis lost, std::optional<Batch> step) {
+  const Millis window = std::max(price(alone()), price(beside(step).value_or(alone())));
+  budget_ = std::min(budget_ + bound() * took - lost, window + 2 * bound() * std::max(last_step_, usual_window_));
+  idle_run_ = window_run_ = {};
 }
 
 Millis Pacer::trained_alone(Millis took, Millis waited, Millis progress) {
   const Millis believed = believable(took, std::max(usual_window_, slice_));
-  usual_window_ += (believed - usual_window_) / 8;
-  idled(took - waited);
-  pass(waited, {}, {});
+  usual_window_ += (std::min(believed, 2 * usual_window_ + Millis{1}) - usual_window_) / 8;
+  if (waited < took) idled(took - waited);
+  pass(waited, {});
   speed_alone_.add(progress.count(), believed);
+  interference_.window();
   waited = std::min(waited, believed);
-  if (waited > Millis{}) {
-    budget_ -= yield(waited, Window::kAlone);
-    window_run_ += waited;
-    last_window_ = believed;
-  }
+  budget_ -= (1 - bound()) * waited;
+  window_run_ += waited;
   return waited;
 }
 
-Millis Pacer::trained_beside(const Served& step, Millis progress, bool still_busy) {
-  const Millis predicted = step.predicted.value_or(Millis{});
-  const Millis took = believable(step.took, predicted);
-  pass(step.took, step.load, {});
-  budget_ -= yield(took, Window::kBeside);
-  if (still_busy) r_w_.add(predicted.count(), took);
-  speed_beside_.add(progress.count(), took);
-  idle_run_ = window_run_ = {};
-  last_window_ = took;
-  return took - predicted / r0_.rate().value_or(1);
-}
-
 void Pacer::idled(Millis time) {
-  pass(time, {}, time);
+  pass(time, {.idle = time});
+  interference_.interrupt();
   idle_run_ += time;
   if (idle_run_ >= kIdleRelease) budget_ = std::max(budget_, Millis{});
 }
 
-Millis Pacer::believable(Millis took, Millis usual) {
-  return std::min(took, kLargestSliceSurprise * std::max(usual, Millis{1}));
-}
+void Pacer::turn_ended(Millis took) { usual_turn_ += (took - usual_turn_) / 4; }
 
-void Pacer::pass(Millis time, Millis load, Millis idle) {
-  for (FadingRate* rate : {&r0_, &r_w_, &speed_alone_, &speed_beside_, &load_, &idle_}) rate->pass(time);
+void Pacer::pass(Millis time, const Use& use) {
+  speed_alone_.pass(time);
+  speed_beside_.pass(time);
+  const double pace = kLoadMemory / std::max(kLoadMemory, kTurnsRemembered * usual_turn_);
   // One long stretch counts for no more than the many short ones that would fill it.
-  const double counted = time > kLoadMemory ? kLoadMemory / time : 1;
-  load_.add(counted * load.count(), counted * time);
-  idle_.add(counted * idle.count(), counted * time);
-
-  since_probe_ += time;
-  if (sampled_since_probe_ < kProbe && since_probe_ >= kProbeEvery) probe_owed_ = kProbe;
-  if (sampled_since_probe_ >= kProbe || since_probe_ >= kProbeEvery) since_probe_ = sampled_since_probe_ = {};
+  const double counted = pace * time > kLoadMemory ? kLoadMemory / time : pace;
+  for (const auto& [rate, part] : {std::pair(&reads_, use.reads), {&streams_, use.streams}, {&idle_, use.idle}}) {
+    rate->pass(pace * time);
+    rate->add(counted * part.count(), counted * time);
+  }
 }
 
 }  // namespace giveway::sched

@@ -8,6 +8,12 @@ namespace {
 
 bool has_unread(const Turn* turn) { return turn->state != State::kDecoding; }
 
+/// A turn follows another if it comes within this share of that one's time.
+constexpr double kFollowsWithin = 0.1;
+/// A client that pauses between its turns comes later when they are slower. That cannot be seen, so at each turn's end
+/// the reads' delay is taken to have passed into the arrivals by this much.
+constexpr double kDelayForgotten = 0.1;
+
 }  // namespace
 
 void Scheduler::add(Turn& turn) {
@@ -16,11 +22,15 @@ void Scheduler::add(Turn& turn) {
 }
 
 void Scheduler::remove(Turn& turn, Instant now) {
+  std::erase_if(follow_until_, [now](Instant until) { return until < now; });
+  follow_until_.push_back(now + kFollowsWithin * (now - turn.arrival));
+  reads_behind_ *= 1 - kDelayForgotten;
   std::erase(turns_, &turn);
   std::erase(newcomers_, &turn);
   Receipt& receipt = turn.receipt;
   receipt.total = now - turn.arrival;
   receipt.lost_to_training = std::clamp(receipt.lost_to_training, Millis{}, receipt.total);
+  pacer_.turn_ended(receipt.total);
   if (!turn.started) receipt.queued = receipt.total;
   if (recording_) record_.add_turn(receipt);
 }
@@ -30,24 +40,50 @@ void Scheduler::begin_job(Pacing pacing) {
   record_ = {};
 }
 
-Slice Scheduler::next(Instant now, bool background_ready, std::optional<Millis> step) {
+Slice Scheduler::next(Instant now, bool background_ready, bool side_lane) {
   for (Turn* turn : std::exchange(newcomers_, {})) inherit_delay(*turn);
-  if (std::ranges::none_of(turns_, has_unread)) reads_behind_ = {};
+  const bool reading = std::ranges::any_of(turns_, has_unread);
+  if (!reading) reads_behind_ = {};
+  pacer_.set_reading(reading);
 
   background_ready_ = background_ready;
-  Slice slice{.start = now, .foreground = order_.pick(turns_)};
+  Slice slice{.start = now, .foreground = order_.pick(turns_), .threads = cores_.serving_threads()};
   if (!background_ready) return slice;
+  const double bound = pacer_.pacing().fraction();
+  if (const Millis rest = cores_.rest_left(bound); rest > Millis{}) {
+    slice.rest = rest;
+    return slice;
+  }
   // A read needs every core, so the side lane runs only where there are just streams.
-  const bool only_streams = slice.decode() && !slice.foreground->floor;
-  const std::optional<Window> window =
-      slice.foreground ? pacer_.grant(only_streams ? step : std::nullopt) : Window::kAlone;
-  if (window) slice.background = {*window};
-  if (window == Window::kAlone) slice.foreground.reset();
+  const bool beside = side_lane && cores_.has_all() && slice.decode() && !slice.foreground->floor;
+  slice.background = slice.foreground
+                         ? pacer_.grant(turns_, now, beside ? std::optional(batch_of(*slice.decode())) : std::nullopt)
+                         : Background{Window::kAlone};
+  if (slice.background && !slice.uses_side_lane()) {
+    slice.foreground.reset();
+    slice.threads = cores_.background_threads(bound);
+  }
   return slice;
 }
 
+Batch Scheduler::batch_of(const Decode& step) const {
+  constexpr Batch kMultiplier = 0x9E3779B97F4A7C15;
+  Batch batch = 0;
+  for (const Turn* turn : turns_) {
+    if (turn->state == State::kDecoding && turn->base == step.base) batch = batch * kMultiplier + turn->id;
+  }
+  return batch;
+}
+
 // The reads ahead of a new turn would have been further on without training, so their delay is its delay too.
+// A turn that follows another would have come earlier by as much, and inherits nothing.
 void Scheduler::inherit_delay(Turn& turn) {
+  const auto followed = std::ranges::find_if(follow_until_, [&](Instant until) { return turn.arrival <= until; });
+  if (followed != follow_until_.end()) {
+    follow_until_.erase(followed);
+    turn.follows = true;
+    reads_behind_ = {};
+  }
   Millis ahead{};
   for (const Turn* other : turns_) {
     if (has_unread(other) && outranks(*other, turn)) ahead += other->remaining;
@@ -61,20 +97,13 @@ void Scheduler::report(const Slice& slice, const Outcome& outcome) {
   const Millis took = outcome.end - slice.start;
   Millis busy{};
   for (const Turn* turn : turns_) busy = std::max(busy, outcome.end - std::max(turn->arrival, slice.start));
-  Pacer::Served cost = outcome.cost;
-  cost.took = took;
-  cost.load = slice.read() ? took : std::min(cost.load, took);
-
-  Millis lost{};
+  const Millis lost = pace(slice, outcome, busy);
+  cores_.pass(took, slice.background.has_value(), pacer_.pacing().fraction());
   if (slice.foreground) {
-    lost = slice.background ? pacer_.trained_beside(cost, outcome.progress, outcome.still_busy) : pacer_.served(cost);
     order_.report(turns_, *slice.foreground, took);
     note_serving(slice, *slice.foreground, outcome);
   } else if (slice.background) {
-    lost = pacer_.trained_alone(took, busy, outcome.progress);
     order_.pass(took);
-  } else {
-    pacer_.idled(took);
   }
   charge(slice, outcome.end, lost);
   count(slice, took);
@@ -89,15 +118,33 @@ void Scheduler::report(const Slice& slice, const Outcome& outcome) {
                .window = slice.background.has_value(),
                .beside = slice.uses_side_lane(),
                .training_ready = background_ready_,
+               .stands_aside = cores_.stands_aside(),
                .busy = busy,
                .tokens_decoded = slice.decode() ? static_cast<int>(outcome.served.size()) : 0,
                .streams = slice.decode() || held_up_streams});
 }
 
+Millis Scheduler::pace(const Slice& slice, const Outcome& outcome, Millis busy) {
+  const Millis took = outcome.end - slice.start;
+  const auto independent = static_cast<double>(std::ranges::count(outcome.served, false, &Turn::follows)) /
+                           static_cast<double>(std::max<std::size_t>(outcome.served.size(), 1));
+  if (const Decode* step = slice.decode()) {
+    return pacer_.decoded(batch_of(*step), took, independent * std::min(outcome.streams_cost, took),
+                          slice.background ? std::optional(outcome.progress) : std::nullopt);
+  }
+  if (slice.background) return pacer_.trained_alone(took, busy, outcome.progress);
+  if (slice.read()) {
+    pacer_.read(took, independent * took);
+  } else {
+    pacer_.idled(took);
+  }
+  return {};
+}
+
 void Scheduler::charge(const Slice& slice, Instant end, Millis lost) {
   for (Turn* turn : turns_) {
     const Millis spent = end - std::max(turn->arrival, slice.start);
-    turn->receipt.lost_to_training += std::min(lost, spent);
+    turn->receipt.lost_to_training = std::max(Millis{}, turn->receipt.lost_to_training + std::min(lost, spent));
     if (recording_) record_.add_turn_time(spent, std::min(lost, spent));
   }
   if (std::ranges::any_of(turns_, has_unread)) reads_behind_ = std::max(Millis{}, reads_behind_ + lost);

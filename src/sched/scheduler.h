@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "sched/cores.h"
 #include "sched/order.h"
 #include "sched/pacer.h"
 #include "sched/timeline.h"
@@ -9,11 +10,14 @@
 
 namespace giveway::sched {
 
-/// What runs next. It has both kinds of work on the side lane. With neither, the engine waits.
+/// What runs next. It has both kinds of work on the side lane. With neither, the engine waits, for at most
+/// `rest` if that is set.
 struct Slice {
   Instant start;
   std::optional<Foreground> foreground;
   std::optional<Background> background;
+  int threads = 1;  ///< For all but the side lane, which has its own.
+  std::optional<Millis> rest;
 
   const Decode* decode() const { return foreground ? foreground->decode() : nullptr; }
   const Read* read() const { return foreground ? foreground->read() : nullptr; }
@@ -24,10 +28,9 @@ struct Slice {
 struct Outcome {
   Instant end;
   std::vector<Turn*> served;  ///< The streams of a step, or the turns that were read together.
-  Pacer::Served cost;         ///< Its `took` is filled in here.
+  Millis streams_cost{};      ///< The part of a step that its streams do not share, by the cost model.
   Millis progress{};          ///< Training's, as the time that it takes alone.
   std::string_view job;       ///< Whose training it was, if a job's.
-  bool still_busy = true;
 };
 
 struct SliceFigures {
@@ -44,17 +47,16 @@ struct SliceFigures {
 /// slice, adds the turns that arrived meanwhile, and calls report() before it changes any turn's state.
 class Scheduler {
  public:
-  Scheduler(Millis slice, std::optional<Millis> max_gap) : slice_(slice), order_(max_gap), pacer_(slice) {}
+  Scheduler(Millis slice, std::optional<Millis> max_gap, const Cores& cores)
+      : slice_(slice), order_(max_gap), pacer_(slice), cores_(cores) {}
 
   void add(Turn& turn);
   /// Completes the turn's receipt.
   void remove(Turn& turn, Instant now);
   std::span<Turn* const> turns() const { return turns_; }
 
-  /// The decode step that is next in line, if there are streams.
-  std::optional<Decode> next_step() const { return order_.next_step(turns_); }
-  /// `step` is that step's predicted time, if there is a side lane that could run beside it.
-  Slice next(Instant now, bool background_ready, std::optional<Millis> step);
+  /// `side_lane` says whether the engine has one.
+  Slice next(Instant now, bool background_ready, bool side_lane);
   void report(const Slice& slice, const Outcome& outcome);
 
   /// Starts a job's record afresh.
@@ -63,6 +65,8 @@ class Scheduler {
 
   Pacer& pacer() { return pacer_; }
   const Pacer& pacer() const { return pacer_; }
+  Cores& cores() { return cores_; }
+  const Cores& cores() const { return cores_; }
   const TrainingRecord& record() const { return record_; }
   const SliceFigures& figures() const { return figures_; }
   const Timeline& timeline() const { return timeline_; }
@@ -72,10 +76,14 @@ class Scheduler {
   void note_serving(const Slice& slice, const Foreground& pick, const Outcome& outcome);
   void charge(const Slice& slice, Instant end, Millis lost);
   void inherit_delay(Turn& turn);
+  Batch batch_of(const Decode& step) const;
+  /// Tells the pacer, and returns the time that turns lost.
+  Millis pace(const Slice& slice, const Outcome& outcome, Millis busy);
 
   Millis slice_;
   Order order_;
   Pacer pacer_;
+  Cores cores_;
   std::vector<Turn*> turns_;
   std::vector<Turn*> newcomers_;
   bool background_ready_ = false;
@@ -83,7 +91,8 @@ class Scheduler {
   TrainingRecord record_;
   SliceFigures figures_;
   Timeline timeline_;
-  Millis reads_behind_{};  ///< How far training has set back the reads that are waiting.
+  Millis reads_behind_{};              ///< How far training has set back the reads that are waiting.
+  std::vector<Instant> follow_until_;  ///< For each turn that has just ended, when a turn no longer follows it.
 };
 
 }  // namespace giveway::sched

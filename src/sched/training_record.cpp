@@ -41,6 +41,7 @@ void TrainingRecord::add(const Stretch& stretch) {
     overall.add(stretch.tokens_decoded, stretch.took);
     recent.add(stretch.tokens_decoded, stretch.took);
   }
+  if (stretch.training_ready && stretch.stands_aside) sums_.stood_aside += stretch.took;
   if (stretch.window) {
     ++sums_.windows;
     sums_.windows_while_busy += stretch.busy > Millis{} ? 1 : 0;

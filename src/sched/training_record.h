@@ -29,6 +29,8 @@ struct TrainingFigures {
   std::optional<Spread> window_ms;
   Millis elapsed{};
   Millis yielded{};
+  bool standing_aside = false;  ///< For other programs, now.
+  Millis stood_aside{};
   Millis busy_window{};
   Millis busy_yield{};
   std::int64_t turns_clean = 0;
@@ -44,7 +46,8 @@ class TrainingRecord {
     bool window = false;
     bool beside = false;
     bool training_ready = false;
-    Millis busy{};  ///< The part with a turn in progress.
+    bool stands_aside = false;  ///< For other programs.
+    Millis busy{};              ///< The part with a turn in progress.
     int tokens_decoded = 0;
     bool streams = false;  ///< Streams were all that there was to serve.
   };

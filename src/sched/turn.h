@@ -45,6 +45,9 @@ struct Turn {
 
   // Policy keeps these.
   bool started = false;
+  /// It came just after another turn's end, so its client was probably waiting for that one. Such turns come no faster
+  /// than they are served.
+  bool follows = false;
   bool giving_way = false;
   bool in_kept_place = false;
   Receipt receipt;

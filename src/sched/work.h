@@ -33,6 +33,7 @@ enum class Window : std::uint8_t {
 /// Work that runs under the bound: whatever is first in the engine's queue of background tasks.
 struct Background {
   Window window;
+  Millis step{};  ///< For kBeside: what the decode step takes with no window.
 };
 
 }  // namespace giveway::sched

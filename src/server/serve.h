@@ -31,6 +31,7 @@ struct ServeOptions {
   double slice_ms = 5;
   std::optional<double> max_gap_ms;
   std::optional<int> train_threads;
+  bool dedicated = false;
   std::optional<int> train_mib;
   std::optional<std::string> train_dir;
   double timeout_seconds = 120;

@@ -84,7 +84,8 @@ engine::Options engine_options(const ServeOptions& flags, const model::Model& mo
     refuse("The side lane (--train-threads) runs only on the CPU and on CUDA. Leave the flag out.");
   engine::Options options{.threads = threads,
                           .side_threads = flags.train_threads.value_or(overlaps ? threads / 2 : 0),
-                          .slice = Millis(flags.slice_ms)};
+                          .slice = Millis(flags.slice_ms),
+                          .dedicated = flags.dedicated};
   if (flags.max_gap_ms) options.max_gap = Millis(*flags.max_gap_ms);
   if (options.side_threads >= threads)
     refuse("--train-threads is {}, and must leave some of the {} threads for decoding.", options.side_threads, threads);

@@ -118,7 +118,8 @@ TEST(Statistics, WeighsSlowdownByTime) { EXPECT_NEAR(bench::slowdown_ppm({{10, 2
 TEST(Statistics, IntervalCoversTheDifferenceBetweenPairs) {
   bench::Random random(std::random_device{}());
   const bench::Interval interval =
-      bench::slowdown_interval({bench::PairedTurns(50, {95, 100}), bench::PairedTurns(50, {85, 100})}, random);
+      bench::interval_of([](const bench::PairedTurns& turns) { return bench::slowdown_ppm(turns); },
+                         {bench::PairedTurns(50, {95, 100}), bench::PairedTurns(50, {85, 100})}, random);
   EXPECT_NEAR(interval.low.value_or(0), 50'000, 1);
   EXPECT_NEAR(interval.high.value_or(0), 150'000, 1);
 }

@@ -10,7 +10,8 @@
 namespace giveway::sched {
 
 struct FakeTurn : Turn {
-  Millis read{};  ///< The time of its prompt.
+  Millis read{};  ///< The usual time of its prompt.
+  Millis unread{};
   int tokens = 1;
   int pages = 0;  ///< That it needs now. Each token adds one.
   std::optional<Instant> first_token;
@@ -19,17 +20,20 @@ struct FakeTurn : Turn {
   bool ended = false;
 };
 
-/// Drives the real policy as the engine does, on a made-up clock and a device that only takes time.
+/// Drives the real policy as the engine does, on a made-up clock and a device that only takes time. The policy
+/// is told none of the true costs.
 class FakeEngine {
  public:
   static constexpr Millis kSlice{5};
   static constexpr Millis kShortRead{300};
   static constexpr int kKeptPages = 16;
+  static constexpr int kThreads = 2;
 
   struct Setup {
     int places = 8;
     int pages = 1 << 30;
     std::optional<Millis> max_gap;
+    bool dedicated = false;
   };
   struct SideLane {
     double stretch;  ///< A step beside training, over one alone.
@@ -37,7 +41,9 @@ class FakeEngine {
   };
 
   explicit FakeEngine(const Setup& setup)
-      : scheduler(kSlice, setup.max_gap), free_pages(setup.pages), admission_(setup.places, kKeptPages) {}
+      : scheduler(kSlice, setup.max_gap, Cores(kThreads, setup.dedicated)),
+        free_pages(setup.pages),
+        admission_(setup.places, kKeptPages) {}
   FakeEngine() : FakeEngine(Setup{}) {}
 
   /// Arrivals must be given in order.
@@ -46,7 +52,8 @@ class FakeEngine {
     turn.id = turns.size();
     turn.arrival = Instant(Millis(at_ms));
     turn.priority = priority;
-    turn.remaining = turn.read = Millis(read_ms);
+    turn.unread = turn.read = Millis(read_ms);
+    turn.remaining = model_error * turn.unread;
     turn.is_short = turn.read <= kShortRead;
     turn.tokens = tokens;
     turn.pages_wanted = turn.pages = 1 + static_cast<int>(read_ms / 20);
@@ -74,6 +81,9 @@ class FakeEngine {
   Millis window = kSlice;
   Millis cold_step{};  ///< What a window adds to the step after it.
   std::optional<SideLane> side;
+  /// A turn's next slice or step, over the usual one.
+  std::function<double(const FakeTurn&)> slowness = [](const FakeTurn&) { return 1.0; };
+  double model_error = 1;  ///< What the cost model predicts, over the usual time.
   Millis trained{};
   int free_pages;
   int pauses = 0;
@@ -83,16 +93,17 @@ class FakeEngine {
   static FakeTurn& fake(Turn* turn) { return static_cast<FakeTurn&>(*turn); }
 
   void run_slice(Instant latest) {
-    const Slice slice = scheduler.next(time, training_, side ? std::optional(step) : std::nullopt);
+    const Slice slice = scheduler.next(time, training_, side.has_value());
     Outcome outcome;
     if (const Read* read = slice.read()) {
       outcome.served = {read->turn};
-      time += std::min(kSlice, read->turn->remaining);
+      time += slowness(fake(read->turn)) * std::min(kSlice, fake(read->turn).unread);
     } else if (const Decode* streams = slice.decode()) {
       decode(streams->base, slice.uses_side_lane(), outcome);
     } else if (slice.background) {
       time += outcome.progress = window;
     } else {
+      if (slice.rest) latest = std::min(latest, time + *slice.rest + Millis(0.01));
       time = coming_.empty() ? latest : std::clamp(coming_.front()->arrival, time, latest);
     }
     cold_ = slice.background && !slice.uses_side_lane();
@@ -114,15 +125,16 @@ class FakeEngine {
       if (turn->state == State::kDecoding && turn->base == base) outcome.served.push_back(turn);
     }
     const SideLane lane = beside ? side.value_or(SideLane{}) : SideLane{1, 0};
-    const Millis took = step * lane.stretch + (cold_ ? cold_step : Millis{});
+    const Millis took = slowness(fake(outcome.served.front())) * step * lane.stretch + (cold_ ? cold_step : Millis{});
     outcome.progress = took * lane.speed;
-    outcome.cost = {.load = step / 10, .predicted = step};
+    outcome.streams_cost = model_error * step / 10;
     time += took;
   }
 
   void advance(FakeTurn& turn) {
-    turn.remaining = std::max(Millis{}, turn.remaining - kSlice);
-    if (turn.remaining > Millis{}) return;
+    turn.unread = std::max(Millis{}, turn.unread - kSlice);
+    turn.remaining = model_error * turn.unread;
+    if (turn.unread > Millis{}) return;
     if (turn.first_token) turn.longest_gap = std::max(turn.longest_gap, time - turn.last_token);
     turn.first_token = turn.first_token.value_or(time);
     turn.last_token = time;
@@ -143,7 +155,8 @@ class FakeEngine {
         return;
       }
       free_pages += victim->pages_wanted = fake(victim).pages;
-      victim->remaining = fake(victim).read;
+      fake(victim).unread = fake(victim).read;
+      victim->remaining = model_error * fake(victim).read;
       victim->state = State::kPaused;
       ++pauses;
     }
@@ -154,6 +167,9 @@ class FakeEngine {
   bool training_ = false;
   bool cold_ = false;
 };
+
+/// By the clock, and not by the receipt.
+inline Millis time_of(const FakeTurn& turn) { return turn.last_token - turn.arrival; }
 
 inline double first_token_ms(const FakeTurn& turn) {
   return (turn.first_token.value_or(Instant::max()) - turn.arrival).count();

@@ -1,4 +1,4 @@
-// One test for each rule of docs/slowdown.md.
+// The pacer's rules in docs/slowdown.md, one by one. bound_test.cpp tests the promise that they keep.
 #include <gtest/gtest.h>
 
 #include <random>
@@ -13,10 +13,14 @@ constexpr Millis kStep{8};
 constexpr Pacing kTenth{Pacing::Kind::kMaxSlowdown, 100'000};
 constexpr Pacing kQuarter{Pacing::Kind::kMaxSlowdown, 250'000};
 
+constexpr Batch kBatch = 1;
+
+bool opens(const Pacer& pacer) { return pacer.grant({}, {}, {}).has_value(); }
+
 /// The decode steps that pass before a window may open.
-int steps_until_window(Pacer& pacer, Millis took = kStep) {
+int steps_until_window(Pacer& pacer) {
   int steps = 0;
-  for (; !pacer.grant({}) && steps < 100'000; ++steps) pacer.served({took, {}, kStep});
+  for (; !opens(pacer) && steps < 100'000; ++steps) pacer.decoded(kBatch, kStep, {});
   return steps;
 }
 
@@ -24,7 +28,7 @@ int steps_until_window(Pacer& pacer, Millis took = kStep) {
 Pacer busy_pacer(Pacing pacing) {
   Pacer pacer(kSlice);
   pacer.set(pacing);
-  for (int i = 0; i < 1000; ++i) pacer.served({kStep, {}, kStep});
+  for (int i = 0; i < 1000; ++i) pacer.decoded(kBatch, kStep, {});
   return pacer;
 }
 
@@ -39,13 +43,6 @@ Shares measure(FakeEngine& engine, const FakeTurn& stream, double ms) {
   const Millis trained = engine.trained;
   engine.run_for(ms);
   return {1 - (tokens - stream.tokens) * engine.step / Millis(ms), (engine.trained - trained) / Millis(ms)};
-}
-
-TEST(Yield, HoldsTheCyclesMeanRate) {
-  EXPECT_NEAR(yield_after(Millis(10), 100, 0, 0.1).count(), 90, 1e-9);
-  const Millis yield = yield_after(Millis(10), 100, 60, 0.25);
-  EXPECT_NEAR((10 * 60 + yield.count() * 100) / (10 + yield.count()), 75, 1e-9);
-  EXPECT_EQ(yield_after(Millis(10), 100, 95, 0.1), Millis{});
 }
 
 TEST(Average, BusyStreamsLoseTheBoundAndTrainingGetsIt) {
@@ -69,25 +66,38 @@ TEST(Average, TheColdStepAfterAWindowIsItsCost) {
   EXPECT_NEAR(engine.scheduler.record().figures().slowdown.value_or(1), 0.1, 0.002);
 }
 
-TEST(Average, BurstsSampleTheUndisturbedRate) {
-  Pacer pacer(kSlice);
-  for (int burst = 0; burst < 20; ++burst) {
-    pacer.served({2 * kStep, {}, kStep});
-    pacer.idled(Millis(300));
+TEST(Interference, AMachineThatChangesIsNoWindowsFault) {
+  for (const double change : {3.0, 1.0 / 3}) {
+    Interference steps;
+    Millis lost{};
+    for (int i = 0; i < 400; ++i) {
+      if (i % 4 == 0) steps.window();
+      lost += steps.step(kBatch, kStep * (i < 200 ? 1 : change), false);
+    }
+    EXPECT_GE(lost, Millis{});
+    EXPECT_LT(lost, Millis(1));
   }
-  // This machine takes twice the prediction with no training at all, so that is no window's fault.
-  pacer.trained_alone(kSlice, kSlice, kSlice);
-  EXPECT_NEAR(pacer.served({2 * kStep, {}, kStep}).count(), 0, 1e-9);
 }
 
-TEST(Average, AWindowThatEndsIdleDoesNotSampleTheSlowedRate) {
-  const auto steps_owed = [](bool still_busy) {
-    Pacer pacer = busy_pacer(kTenth);
-    for (int i = 0; i < 10; ++i) pacer.trained_beside({kStep * 1.05, {}, kStep}, kStep, still_busy);
-    return steps_until_window(pacer);
-  };
-  EXPECT_LT(steps_owed(true), 12);
-  EXPECT_GT(steps_owed(false), 90);
+TEST(Interference, ARunBesideTheSideLaneIsChargedWhatItCost) {
+  for (const double stretch : {1.0, 1.2, 3.0}) {
+    Interference steps;
+    Millis lost = steps.step(kBatch, kStep, false);
+    for (int i = 0; i < 5; ++i) lost += steps.step(kBatch, stretch * kStep, true);
+    EXPECT_GE(lost.count(), 5 * (stretch - 1) * kStep.count() - 1e-9);
+    for (int i = 0; i < 2; ++i) lost += steps.step(kBatch, kStep, false);
+    EXPECT_NEAR(lost.count(), 5 * (stretch - 1) * kStep.count(), 1e-9);
+    EXPECT_NEAR(steps.kept(), 1 / stretch, 1e-9);
+  }
+}
+
+TEST(Interference, AnotherBatchIsNoMeasure) {
+  Interference steps;
+  for (Batch batch = 1; batch < 100; ++batch) {
+    if (batch % 2 == 0) steps.window();
+    EXPECT_EQ(steps.step(batch, kStep * (batch % 2 == 0 ? 1.5 : 1), false), Millis{});
+    EXPECT_FALSE(steps.undisturbed(batch + 1));
+  }
 }
 
 TEST(Average, TheBoundHoldsAgainWithinAMinuteOfAChange) {
@@ -101,16 +111,15 @@ TEST(Average, TheBoundHoldsAgainWithinAMinuteOfAChange) {
   EXPECT_LT(measure(engine, stream, 10'000).slowdown, 0.12);
 }
 
-TEST(Average, AProbeIsOwedAfterThirtySecondsWithoutSamples) {
+TEST(Average, SomeStepsStayUndisturbed) {
   Pacer pacer = busy_pacer(kQuarter);
-  Millis unbroken{};
-  for (; pacer.grant({}); unbroken += kStep) {
-    pacer.trained_beside({kStep, {}, kStep}, kStep, true);
-    if (unbroken < Millis(100)) steps_until_window(pacer);
-    ASSERT_LT(unbroken, Millis(61'000));
+  int steps = 0;
+  for (; opens(pacer) && steps < 1000; ++steps) {
+    pacer.trained_alone(kSlice, kSlice, kSlice);
+    pacer.decoded(kBatch, 25 * kStep, {});
   }
-  EXPECT_GT(unbroken, Millis(29'000));
-  EXPECT_NEAR(steps_until_window(pacer) * kStep.count(), 500, kStep.count());
+  EXPECT_EQ(steps, 16);
+  EXPECT_EQ(steps_until_window(pacer), 1);
 }
 
 TEST(Average, OnlyALongGapReleasesADebt) {
@@ -141,25 +150,11 @@ TEST(Average, NewPacingTakesEffectAtOnce) {
   EXPECT_NEAR(measure(engine, stream, 2000).slowdown, 0.25, 0.01);
 }
 
-TEST(EachTurn, NoneLosesMoreThanTheBoundAndASlice) {
-  for (int seed = 0; seed < 50; ++seed) {
-    std::mt19937 random(seed);
-    FakeEngine engine;
-    engine.train(kTenth);
-    double at = 0;
-    for (int i = 0; i < 100; ++i) engine.arrive(at += random() % 600, 5, 1 + random() % 60);
-    engine.finish();
-    for (const FakeTurn& turn : engine.turns) {
-      ASSERT_LE(turn.receipt.lost_to_training, 0.1 * turn.receipt.total + 2 * kSlice) << seed;
-    }
-  }
-}
-
 TEST(EachTurn, TheBudgetHoldsOneWindow) {
   Pacer pacer = busy_pacer(kTenth);
-  ASSERT_TRUE(pacer.grant({}));
+  ASSERT_TRUE(opens(pacer));
   pacer.trained_alone(kSlice, kSlice, kSlice);
-  EXPECT_FALSE(pacer.grant({}));
+  EXPECT_FALSE(opens(pacer));
 }
 
 TEST(EachTurn, WindowsInARowHaveACeiling) {
@@ -230,9 +225,9 @@ TEST(Clock, AJumpMakesNeitherALongDebtNorALongWindow) {
   pacer.trained_alone(kHour, kHour, kSlice);
   EXPECT_LT(steps_until_window(pacer) * kStep, Millis(600));
 
-  pacer.served({kHour, {}, kStep});
+  pacer.decoded(kBatch, kHour, {});
   int windows = 0;
-  for (steps_until_window(pacer); pacer.grant({}); ++windows) pacer.trained_alone(kSlice, kSlice, kSlice);
+  for (steps_until_window(pacer); opens(pacer); ++windows) pacer.trained_alone(kSlice, kSlice, kSlice);
   EXPECT_LE(windows, 3);
 }
 

@@ -41,6 +41,11 @@ export function BoundPanel({ known, refresh, nextBound, setNextBound }: Props): 
           : "What training costs turns shows here once a job runs."}
         {!running && ` The next job's bound is ${percent(usual)}.`}
       </p>
+      {running?.standing_aside && (
+        <p class="notice" role="status">
+          Training is standing aside for other programs, which want {known.status.machine.cores_wanted_by_others} of the cores. It speeds up when they end.
+        </p>
+      )}
       <form class="row" onSubmit={change}>
         <label class="row">
           New bound, in %

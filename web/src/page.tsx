@@ -10,6 +10,7 @@ import { useLive } from "./live";
 import { Problem, submitted } from "./parts";
 import { hasKey, setKey } from "./server";
 import { TimelinePanel } from "./timeline";
+import { threadsInUse } from "./words";
 
 function KeyForm({ refresh }: { refresh: () => void }): VNode {
   const unlock = submitted((field) => {
@@ -40,7 +41,7 @@ function Page(): VNode {
         <h1>Giveway</h1>
         {known && (
           <p class="quiet">
-            {known.status.model} · {known.status.threads} threads · version {known.status.version}
+            {known.status.model} · {threadsInUse(known.status)} · version {known.status.version}
           </p>
         )}
       </header>

@@ -8,6 +8,7 @@ export interface Status {
   model: string;
   version: string;
   threads: number;
+  machine: { serving_threads: number; cores_wanted_by_others: number };
   ctx_size: number;
   max_slowdown_ppm: number;
   job: (Figures & { id: string; status: string }) | null;
@@ -44,6 +45,7 @@ export interface Figures {
   share_ppm: number | null;
   slowdown_ppm_realized: number | null;
   turn_slowdown_ppm_p95: number | null;
+  standing_aside: boolean;
   turns_clean: number;
   turns_overlapped: number;
 }

@@ -1,5 +1,5 @@
 /** How figures and names are spelled. A missing figure is a dash. */
-import type { Adapters, Job } from "./wire";
+import type { Adapters, Job, Status } from "./wire";
 
 type Figure = number | null | undefined;
 
@@ -23,4 +23,8 @@ export function adapterName(adapters: Adapters, id: string): string {
   const short = adapters.data.find((each) => each.id === id)?.short_name;
   const taken = [...adapters.stable_names, ...adapters.data].some((each) => each.id === short);
   return short && !taken && adapters.data.find((each) => each.short_name === short)?.id === id ? short : id;
+}
+
+export function threadsInUse({ threads, machine }: Status): string {
+  return machine.serving_threads < threads ? `${machine.serving_threads} of ${threads} threads` : `${threads} threads`;
 }

@@ -54,7 +54,7 @@ void add_slowdown(CLI::App& parent) {
       ->capture_default_str();
   app.add_option("--bound", options.bounds, "The job's slowdown bound; repeatable")->capture_default_str();
   add_amount(app, "--seconds", options.seconds, "The length of a stretch");
-  add_amount(app, "--pairs", options.pairs, "Pairs of stretches, with and without training");
+  add_amount(app, "--pairs", options.pairs, "Pairs of stretches, with and without training. Each has a control");
   app.add_option("--file", options.file, "The rows to train on, instead of made-up ones");
   app.add_option("--svg", options.svg, "Draw the results in this file");
   app.footer("Example:\n  giveway bench slowdown --workload agent --bound 5% --bound 25%");

@@ -35,7 +35,8 @@ void add_flags(CLI::App& app, server::ServeOptions& options) {
   add_list("--alias", options.aliases, "PATTERN[=ADAPTER]: another name for a model; repeatable. '*' is any name");
   add_list("--device", options.devices, "auto, cpu, a back end (cuda, metal, vulkan) or GPUs (CUDA0,CUDA1)");
   add_list("--rpc", options.workers, "HOST:PORT of each `giveway worker` that takes layers");
-  add("-t,--threads", options.threads, "By default the physical cores")->check(CLI::Range(1, 512));
+  add("-t,--threads", options.threads, "The most that it uses. By default the physical cores")
+      ->check(CLI::Range(1, 512));
   add("-c,--ctx-size", options.context, "The longest turn (the model's own, as far as memory allows)")
       ->check(CLI::Range(0, 1 << 24));
   add("--parallel", options.parallel, "Turns in progress")->check(CLI::Range(1, 256))->capture_default_str();
@@ -58,6 +59,8 @@ void add_flags(CLI::App& app, server::ServeOptions& options) {
       ->check(CLI::Range(0.0, 1e6));
   add("--train-threads", options.train_threads, "Threads of the side lane (half of --threads). 0 turns it off")
       ->check(CLI::Range(0, 511));
+  app.add_flag("--dedicated", options.dedicated, "Background work does not stand aside for other programs")
+      ->envname("GIVEWAY_DEDICATED");
   add("--train-mib", options.train_mib, "The most memory that a job may take (half of the machine's)")->check(any_size);
   add("--train-dir", options.train_dir, "Where /train writes adapters");
   add("--timeout", options.timeout_seconds, "Seconds before a client that neither sends nor reads is dropped")
