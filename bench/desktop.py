@@ -38,8 +38,16 @@ class Subject:
 
 
 SUBJECTS = {
-    "135M": Subject("135M", partial(models.small, "Q8_0"), 128, 1024, {"streams": (1, 16), "agent": (1, 16), "short": (2, 12), "long": (6, 8)}),
-    "1.7B": Subject("1.7B", models.large, 16, 128, {"streams": (3, 6), "agent": (3, 8), "short": (10, 6), "long": (40, 4)}),
+    "135M": Subject(
+        "135M",
+        partial(models.small, "Q8_0"),
+        128,
+        1024,
+        {"streams": (1, 16), "agent": (1, 16), "short": (2, 12), "long": (6, 8)},
+    ),
+    "1.7B": Subject(
+        "1.7B", models.large, 16, 128, {"streams": (3, 6), "agent": (3, 8), "short": (10, 6), "long": (40, 4)}
+    ),
 }
 
 
@@ -63,7 +71,9 @@ def turn(server: Server, prompt_tokens: int, reply_tokens: int) -> tuple[float, 
     """Its seconds by the client's clock, and those that its receipt gives to training. No cache has its prompt."""
     prompt = [random.randrange(1000, 40_000) for _ in range(prompt_tokens)]
     began = time.monotonic()
-    reply = server.post("/v1/completions", {"prompt": prompt, "max_tokens": reply_tokens, "temperature": 0, "ignore_eos": True})
+    reply = server.post(
+        "/v1/completions", {"prompt": prompt, "max_tokens": reply_tokens, "temperature": 0, "ignore_eos": True}
+    )
     return time.monotonic() - began, reply.get("giveway", {}).get("lost_to_training_ms", 0) / 1000
 
 
@@ -102,7 +112,19 @@ def slowdown(bench: Bench) -> None:
             for workload, (seconds, pairs) in subject.stretches.items():
                 print(f"\nThe slowdown bound, {subject.name}", flush=True)
                 out = bench.args.out / f"slowdown-{subject.name}-{workload}.json"
-                bench.client("slowdown", "--url", server.url, "--workload", workload, "--seconds", seconds, "--pairs", pairs, "--json", out)
+                bench.client(
+                    "slowdown",
+                    "--url",
+                    server.url,
+                    "--workload",
+                    workload,
+                    "--seconds",
+                    seconds,
+                    "--pairs",
+                    pairs,
+                    "--json",
+                    out,
+                )
 
 
 def after_a_change(server: Server, job: Job, tokens: int) -> dict[str, float]:
@@ -173,7 +195,9 @@ def first_token_ms(server: Server, read_tokens: int) -> float:
 
 def idle_share_of_a_core(server: Server, seconds: float = 10) -> float:
     def used() -> float:
-        return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{server.pid}/task").glob("*/schedstat")) / 1e9
+        return (
+            sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{server.pid}/task").glob("*/schedstat")) / 1e9
+        )
 
     before = used()
     time.sleep(seconds)
@@ -187,11 +211,16 @@ def neighbour(bench: Bench) -> None:
                 print(f"\n{server.name} beside one busy program, {subject.name}", flush=True)
                 for work, shape in {"Decoding": (1, subject.reply_tokens), "Reading": (subject.read_tokens, 1)}.items():
                     measure = partial(rate, server, *shape)
-                    sides: dict[str, Callable[[], float]] = {f"{work} alone": partial(alone, measure), "Beside it": partial(beside, measure)}
+                    sides: dict[str, Callable[[], float]] = {
+                        f"{work} alone": partial(alone, measure),
+                        "Beside it": partial(beside, measure),
+                    }
                     interleaved(bench, f"neighbour-{server.name}-{subject.name}-{work}", "tok/s", sides)
                 if program == bench.giveway:
                     reads = {"A short request beside it": 0, "The same, in a long read": 2 * subject.read_tokens}
-                    sides = {name: partial(beside, partial(first_token_ms, server, size)) for name, size in reads.items()}
+                    sides = {
+                        name: partial(beside, partial(first_token_ms, server, size)) for name, size in reads.items()
+                    }
                     interleaved(bench, f"neighbour-{subject.name}-short", "ms", sides)
                     print(f"Idle, it takes {idle_share_of_a_core(server):.2%} of a core", flush=True)
 

@@ -11,9 +11,10 @@
 
 namespace giveway::device {
 
-/// The calling thread and some helpers, which run a list of steps. A step has parts, any thread may claim any part,
-/// and the next step opens when all parts are done. So nothing waits for a thread that is asleep or has no core, unless
-/// that thread holds a part. A thread with nothing to do spins briefly, and then sleeps.
+/// The calling thread and some helpers, which run a list of steps. A step has parts, and the next step opens when all
+/// are done. Each thread claims the part with its own number, whose memory its cache is likely to hold, and then any
+/// that nobody has claimed. So nothing waits for a thread that is asleep or has no core, unless it holds a part. A
+/// thread with nothing to do spins briefly, and then sleeps.
 class Team {
  public:
   /// `thread` is 0 for the caller, and below the team's size.
@@ -22,37 +23,48 @@ class Team {
   explicit Team(int size);
   ~Team();
 
-  int size() const { return static_cast<int>(helpers_.size()) + 1; }
+  int size() const { return static_cast<int>(claims_.size()); }
   /// How many threads take part, from 1 to the size. The others sleep.
   int threads() const { return threads_; }
   void set_threads(int threads);
-  /// `parts` has the number of each step's parts, which is at least 1. If a part throws, the rest still run.
+  /// `parts` has the number of each step's parts, from 1 to the size. If a part throws, the rest still run.
   void run(std::span<const int> parts, const Part& part);
   /// The helpers stop spinning until the next run.
   void rest() { resting_ = true; }
 
  private:
+  /// The step that is open.
+  struct Ticket {
+    std::uint64_t number : 48;  ///< It grows from step to step, and from run to run.
+    std::uint64_t parts : 16;   ///< 0 between runs.
+
+    bool operator==(const Ticket&) const = default;
+  };
+  struct alignas(64) Claim {
+    std::atomic<std::uint64_t> ticket = 0;  ///< The number of the last step in which this part was claimed.
+  };
+
   void close();
   void help(int thread);
-  /// Returns the part that the opening thread keeps.
-  int open_step();
-  void claim(int thread);
-  /// Runs a part. The thread that ends a step opens the next.
-  void work(int part, int thread);
-  template <typename Ready>
-  void wait_until(const Ready& ready);
-  void wake();
+  void open(std::uint64_t number);
+  /// Works on a step, and returns when it is over. `stealing` is whether the thread last had to take another's part.
+  void join(Ticket ticket, int thread, bool& stealing);
+  /// Returns false if the part is taken. The thread that ends a step opens the next.
+  bool try_part(Ticket ticket, int part, int thread);
+  /// Both wait for the step to be over. This one gives up soon.
+  bool spin_past(Ticket ticket) const;
+  void wait_past(Ticket ticket);
 
-  // Every thread writes these at every step, so they have a cache line to themselves.
-  alignas(64) std::atomic<int> unclaimed_ = 0;  ///< It goes below 0 when threads race for the last part.
-  std::atomic<int> unfinished_ = 0;
-  std::size_t step_ = 0;
+  // What threads write at every step has cache lines of its own: moving one between cores is most of a step's cost.
+  alignas(64) std::atomic<Ticket> open_ = Ticket{0, 0};
+  alignas(64) std::atomic<int> unfinished_ = 0;
+  alignas(64) std::vector<Claim> claims_;
 
-  alignas(64) std::span<const int> parts_;
+  std::span<const int> parts_;
   const Part* part_ = nullptr;
+  std::uint64_t first_ticket_ = 0;  ///< Of this run.
   std::atomic<int> threads_;
   std::atomic<int> sleepers_ = 0;
-  std::atomic<bool> running_ = false;
   std::atomic<bool> resting_ = true;
   std::atomic<bool> closing_ = false;
 

@@ -8,6 +8,9 @@ namespace {
 
 /// Less of a core than this is a client, a page or the error of the counters.
 constexpr double kLightUse = 0.3;
+/// A light program gets a core as soon as it wakes, and does not wait as our thread does. So it seems to want twice its
+/// use.
+constexpr double kLightDemand = 0.5;
 constexpr Millis kDemandMemory{250};
 /// With less work than this, waits say nothing.
 constexpr Millis kEnoughWork{10};
@@ -34,7 +37,7 @@ void Cores::observe(const Load& load) {
   choose_threads(load);
   wanted_ += (demand_of(load) - wanted_) * (1 - std::exp(-load.time / kDemandMemory));
   const int cores = std::max(1, static_cast<int>(load.cores));
-  taken_ = std::clamp(static_cast<int>(std::ceil(wanted_ - kLightUse)), 0, cores);
+  taken_ = std::clamp(static_cast<int>(std::ceil(wanted_ - kLightDemand)), 0, cores);
   free_ = cores - taken_;
 }
 
@@ -68,6 +71,8 @@ int Cores::background_threads(double bound) const {
 
 bool Cores::stands_aside() const { return !dedicated_ && taken_ > 0 && free_ < most_; }
 
-Millis Cores::rest_left(double bound) const { return rests(bound) ? std::max(Millis{}, debt_) / allowance(bound) : Millis{}; }
+Millis Cores::rest_left(double bound) const {
+  return rests(bound) ? std::max(Millis{}, debt_) / allowance(bound) : Millis{};
+}
 
 }  // namespace giveway::sched

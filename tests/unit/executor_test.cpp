@@ -16,8 +16,8 @@ TEST(Team, RunsEachPartOnceAndEachStepAfterTheLast) {
     team.set_threads(1 + round % 5);
     if (round % 7 == 0) team.rest();
     std::vector<int> parts(1 + random() % 20);
-    for (int& count : parts) count = 1 + static_cast<int>(random() % 9);
-    std::vector<std::array<int, 9>> runs(parts.size());
+    for (int& count : parts) count = 1 + static_cast<int>(random() % 5);
+    std::vector<std::array<int, 5>> runs(parts.size());
     team.run(parts, [&](std::size_t step, int part, int) {
       if (step > 0) {
         EXPECT_EQ(std::ranges::count(runs[step - 1], 1), parts[step - 1]);
@@ -30,7 +30,8 @@ TEST(Team, RunsEachPartOnceAndEachStepAfterTheLast) {
 
 // With a fixed part for each thread, the stuck helper's other parts would never run.
 TEST(Team, AThreadThatIsStuckHoldsOnlyItsOwnPart) {
-  Team team(2);
+  Team team(8);
+  team.set_threads(2);
   std::promise<void> others_done;
   std::atomic<int> begun = 0;
   team.run(std::array{8}, [&](std::size_t, int, int) {

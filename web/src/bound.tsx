@@ -43,7 +43,8 @@ export function BoundPanel({ known, refresh, nextBound, setNextBound }: Props): 
       </p>
       {running?.standing_aside && (
         <p class="notice" role="status">
-          Training is standing aside for other programs, which want {known.status.machine.cores_wanted_by_others} of the cores. It speeds up when they end.
+          Training is standing aside for other programs, which want {known.status.machine.cores_wanted_by_others} of the
+          cores. It speeds up when they end.
         </p>
       )}
       <form class="row" onSubmit={change}>
