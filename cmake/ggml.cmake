@@ -32,7 +32,7 @@ else()
   string(SUBSTRING "${cpu}" 0 8 cpu)
   set(ggml_prefix "${ggml_root}/cpu-${cpu}")
 endif()
-# ThreadSanitizer must see ggml's barriers, since our kernels run on its threads.
+# ThreadSanitizer must see ggml's barriers, since some of our kernels run on its threads.
 if(CMAKE_BUILD_TYPE STREQUAL Sanitized AND CMAKE_CXX_FLAGS_SANITIZED MATCHES "sanitize=thread")
   string(APPEND ggml_prefix -tsan)
   set(cpu_flags -DGGML_SANITIZE_THREAD=ON)

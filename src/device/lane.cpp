@@ -18,12 +18,16 @@ Function* cpu_function(const char* name) {
   return reinterpret_cast<Function*>(address_of("CPU", name));
 }
 
-ggml_threadpool* new_pool(int threads) {
+/// Long enough to span the gap between stages. ggml's default spins for over 100 ms.
+constexpr int kShortPoll = 1;
+
+std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> new_pool(int threads, int poll) {
   [[maybe_unused]] const FlushDenormals flush;
   ggml_threadpool_params params = ggml_threadpool_params_default(threads);
-  params.poll = 1;  // Long enough to span the gap between stages. The default spins for over 100 ms.
+  params.poll = poll;
   params.paused = true;
-  return cpu_function<decltype(ggml_threadpool_new)>("ggml_threadpool_new")(&params);
+  return {cpu_function<decltype(ggml_threadpool_new)>("ggml_threadpool_new")(&params),
+          cpu_function<decltype(ggml_threadpool_free)>("ggml_threadpool_free")};
 }
 
 /// A graph of some nodes alone, without their ancestors.
@@ -54,10 +58,7 @@ void Scratch::allocate(ggml_cgraph* graph) {
 }
 
 Lane::Lane(int threads)
-    : executor_(threads),
-      pool_(new_pool(threads), cpu_function<decltype(ggml_threadpool_free)>("ggml_threadpool_free")) {
-  ggml_backend_t backend = stream(cpu()).backend.get();
-  cpu_function<decltype(ggml_backend_cpu_set_threadpool)>("ggml_backend_cpu_set_threadpool")(backend, pool_.get());
+    : executor_(threads), spinning_pool_(new_pool(threads, kShortPoll)), sleeping_pool_(new_pool(threads, 0)) {
   set_threads(threads);
 }
 
@@ -86,7 +87,7 @@ void Lane::run(const Device& device, ggml_cgraph* graph) {
       return executor_.run(graph);
     }
     executor_.team().rest();
-    pool_awake_ = true;
+    wake_pool();
   }
   const ggml_status status = ggml_backend_graph_compute(stream(device).backend.get(), graph);
   if (status != GGML_STATUS_SUCCESS) fail("{} failed: {}.", device.name, ggml_status_to_string(status));
@@ -115,9 +116,16 @@ void Lane::rest() {
   rest_pool();
 }
 
+void Lane::wake_pool() {
+  static auto* const set = cpu_function<decltype(ggml_backend_cpu_set_threadpool)>("ggml_backend_cpu_set_threadpool");
+  const Team& team = executor_.team();
+  awake_pool_ = (team.threads() == team.size() ? spinning_pool_ : sleeping_pool_).get();
+  set(stream(cpu()).backend.get(), awake_pool_);  // It pauses the other pool.
+}
+
 void Lane::rest_pool() {
   static auto* const pause = cpu_function<decltype(ggml_threadpool_pause)>("ggml_threadpool_pause");
-  if (std::exchange(pool_awake_, false)) pause(pool_.get());
+  if (awake_pool_) pause(std::exchange(awake_pool_, nullptr));
 }
 
 }  // namespace giveway::device

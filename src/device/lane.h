@@ -50,12 +50,16 @@ class Lane {
   };
   Stream& stream(const Device& device);
   void run(const Device& device, ggml_cgraph* graph);
+  void wake_pool();
   void rest_pool();
 
   Executor executor_;
-  /// ggml's threads, for the graphs that the executor does not take.
-  std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> pool_;
-  bool pool_awake_ = false;
+  using Pool = std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)>;
+  /// ggml's threads, for the graphs that the executor does not take. They spin between graphs, even those that a graph
+  /// leaves out, so a lane with fewer than all of its threads uses the pool that sleeps.
+  Pool spinning_pool_;
+  Pool sleeping_pool_;
+  ggml_threadpool* awake_pool_ = nullptr;
   std::map<const Device*, Stream> streams_;
 };
 

@@ -77,7 +77,7 @@ sched::Timeline Engine::timeline(Instant since) const {
 
 bool Engine::cores_are_wanted() const {
   const std::scoped_lock lock(mutex_);
-  return scheduler_.cores().stands_aside() ||
+  return scheduler_.cores().rests(scheduler_.pacer().pacing().fraction()) ||
          std::ranges::any_of(bases_, [](const BaseState& state) { return state.open_turns > 0; });
 }
 

@@ -25,6 +25,7 @@ LoadMeter::Counters LoadMeter::read() {
 
   const Millis tick = Seconds(1.0 / static_cast<double>(sysconf(_SC_CLK_TCK)));
   std::ifstream stat("/proc/stat");
+  std::size_t found = 0;
   for (std::string name; stat >> name && name.starts_with("cpu"); stat.ignore(std::numeric_limits<int>::max(), '\n')) {
     if (name == "cpu" || !std::ranges::binary_search(cpus_, std::stoi(name.substr(3)))) continue;
     std::array<std::uint64_t, 8> ticks{};
@@ -32,7 +33,9 @@ LoadMeter::Counters LoadMeter::read() {
     const auto [user, nice, system, idle, iowait, irq, softirq, steal] = ticks;
     counters.accounted += tick * (user + nice + system + idle + iowait + irq + softirq + steal);
     counters.unused += tick * (idle + iowait + steal);
+    ++found;
   }
+  if (found != cpus_.size()) counters.accounted = {};  // Some containers renumber the CPUs in this file.
 
   for (std::ifstream& schedstat : schedstats_) {
     std::uint64_t ran = 0;

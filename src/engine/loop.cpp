@@ -9,7 +9,7 @@ namespace giveway::engine {
 namespace {
 
 constexpr const char* kOutOfMemory = "The server has too little memory for this request.";
-/// The machine's load. Linux gives idle time in hundredths of a second.
+/// How often the machine's load is measured. Linux gives idle time in hundredths of a second.
 constexpr Millis kMeasureEvery{100};
 constexpr Millis kMeasureIdleEvery{500};
 
@@ -43,6 +43,7 @@ bool Engine::run_slice() {
   std::unique_lock lock(mutex_);
   publish();
   TaskState* const task = background_.next();
+  if (task && task->interrupted) scheduler_.cores().end_rest();
   const sched::Slice slice = scheduler_.next(boundary_, task != nullptr, side_.has_value());
   if (TaskState* job = background_.job())
     job->waiting_for_serving = job->is_ready() && slice.foreground && !slice.background;

@@ -49,8 +49,9 @@ void Cores::choose_threads(const Load& load) {
     threads_ -= std::max(1, static_cast<int>(std::lround(waiting)));
     calm_ = {};
   } else {
-    if (worked) calm_ += load.time;
-    if (worked && calm_ >= kTryMoreAfter) ++threads_;
+    const bool used_all = load.own + load.waited > threads_ - 0.5;
+    if (used_all) calm_ += load.time;
+    if (used_all && calm_ >= kTryMoreAfter) ++threads_;
     threads_ = std::max(threads_, static_cast<int>(load.spare_cpus + kLightUse));
   }
   threads_ = std::max(1, std::min({threads_, most_, static_cast<int>(load.cpus)}));

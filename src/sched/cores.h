@@ -27,6 +27,8 @@ class Cores {
   void observe(const Load& load);
   /// Any slice, or any wait. `background` says whether background work ran in it.
   void pass(Millis time, bool background, double bound);
+  /// For the last stages of a task that is being stopped, which someone waits for.
+  void end_rest() { debt_ = {}; }
 
   int serving_threads() const { return threads_; }
   int background_threads(double bound) const;
@@ -49,7 +51,7 @@ class Cores {
   int most_;
   bool dedicated_;
   int threads_;
-  Millis calm_{};  ///< How long the threads have worked since they last waited too much.
+  Millis calm_{};  ///< How long all of the threads have worked since they last waited too much.
 
   double wanted_ = 0;
   int taken_ = 0;  ///< The whole cores that count as other programs'.

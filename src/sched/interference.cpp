@@ -76,7 +76,8 @@ Millis Interference::close_run(Millis undisturbed_after) {
   const Run run = std::exchange(run_, {});
   if (run.steps == 0 || !undisturbed_) return {};
   const auto [faster, slower] = std::minmax(*undisturbed_, undisturbed_after);
-  if (slower > kSameSpeed * faster) return run.estimated - run.charged;
+  // The estimate then stands. A first run has none, and keeps its charge.
+  if (slower > kSameSpeed * faster) return time_beside_ > Millis{} ? run.estimated - run.charged : Millis{};
   const Millis lost = std::max(Millis{}, run.took - run.steps * (faster + slower) / 2);
   lost_beside_ = kKeptOfEarlierRuns * lost_beside_ + lost;
   time_beside_ = kKeptOfEarlierRuns * time_beside_ + run.beside;

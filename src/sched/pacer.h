@@ -12,7 +12,8 @@ namespace giveway::sched {
 /// Decides when training may have a window while turns wait. docs/slowdown.md gives the reasons for each rule.
 ///
 /// The bound's share of busy time goes into a budget, and what each window costs serving comes out of it. A window
-/// opens only when it is paid for, and while no turn has lost more than its own share. Every time here is measured.
+/// opens only when it is paid for, and while no turn has lost more than its own share. What a window costs is
+/// measured, never predicted.
 class Pacer {
  public:
   explicit Pacer(Millis slice) : slice_(slice), usual_window_(slice) {}

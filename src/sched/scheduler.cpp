@@ -76,7 +76,7 @@ Batch Scheduler::batch_of(const Decode& step) const {
 }
 
 // The reads ahead of a new turn would have been further on without training, so their delay is its delay too.
-// A turn that follows another would have come earlier by as much, and inherits nothing.
+// A turn that follows another would have come earlier by as much, so neither it nor a later turn inherits that delay.
 void Scheduler::inherit_delay(Turn& turn) {
   const auto followed = std::ranges::find_if(follow_until_, [&](Instant until) { return turn.arrival <= until; });
   if (followed != follow_until_.end()) {

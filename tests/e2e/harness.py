@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -195,3 +196,15 @@ class Server:
             "config": (folder / "adapter_config.json").read_bytes(),
         }
         return self.http.post("/v1/adapters", data={"name": name}, files=files)
+
+
+@contextmanager
+def every_cpu_busy():
+    command = [sys.executable, "-c", "while True: pass"]
+    programs = [subprocess.Popen(command, start_new_session=True) for _ in os.sched_getaffinity(0)]
+    try:
+        yield
+    finally:
+        for program in programs:
+            program.kill()
+            program.wait()

@@ -1,30 +1,15 @@
 """The server sees real programs on its cores, and says what it does about them. The times are benchmarks."""
 
 import os
-import subprocess
-import sys
 import time
-from contextlib import contextmanager
 
 import pytest
 
 import tiny
-from harness import JOBS, wait_for
+from harness import JOBS, every_cpu_busy, wait_for
 
 CPUS = os.sched_getaffinity(0)
 pytestmark = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
-
-
-@contextmanager
-def every_cpu_busy():
-    command = [sys.executable, "-c", "while True: pass"]
-    programs = [subprocess.Popen(command, start_new_session=True) for _ in CPUS]
-    try:
-        yield
-    finally:
-        for program in programs:
-            program.kill()
-            program.wait()
 
 
 def machine_once(server, holds):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import reference
 import tiny
-from harness import JOBS, ROOT, jsonl, wait_for
+from harness import JOBS, ROOT, every_cpu_busy, jsonl, wait_for
 from open_page import chromium, find_chromium
 from servers import free_port
 
@@ -229,3 +229,13 @@ def test_it_asks_for_the_key_and_finds_a_server_that_was_lost(serve, tiny_model,
     serve(tiny_model, *flags)
     expect(page.get_by_role("alert")).to_have_count(0)
     say(page, "de")
+
+
+def test_it_says_when_training_stands_aside(serve, visit, tiny_model):
+    server = serve(tiny_model)
+    job = server.start_job(tiny.chat_rows(400, length=40), epochs=1000)
+    notice = visit(server).get_by_text("Training is standing aside for other programs")
+    with every_cpu_busy():
+        expect(notice).to_be_visible()
+        server.post(f"{JOBS}/{job['id']}/pause")
+        expect(notice).to_be_hidden()

@@ -59,7 +59,8 @@ void add_flags(CLI::App& app, server::ServeOptions& options) {
       ->check(CLI::Range(0.0, 1e6));
   add("--train-threads", options.train_threads, "Threads of the side lane (half of --threads). 0 turns it off")
       ->check(CLI::Range(0, 511));
-  app.add_flag("--dedicated", options.dedicated, "Background work does not stand aside for other programs")
+  app.add_flag("--dedicated", options.dedicated,
+               "Background work keeps all of serving's threads, and does not rest for other programs")
       ->envname("GIVEWAY_DEDICATED");
   add("--train-mib", options.train_mib, "The most memory that a job may take (half of the machine's)")->check(any_size);
   add("--train-dir", options.train_dir, "Where /train writes adapters");
