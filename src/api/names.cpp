@@ -39,11 +39,12 @@ void Names::refuse_unknown(const std::string& model) const {
   constexpr std::size_t kMostShown = 12;
   const std::vector<Listed> all = list();
   std::vector<std::string> names;
-  for (const Listed& each : all) {
-    if (!each.is_checkpoint) names.push_back(each.name);
-  }
   // The names that people chose come before those that jobs made up.
-  std::ranges::stable_partition(names, [](const std::string& name) { return !name.starts_with("ft:"); });
+  for (const bool made_up : {false, true}) {
+    for (const Listed& each : all) {
+      if (!each.is_checkpoint && each.name.starts_with("ft:") == made_up) names.push_back(each.name);
+    }
+  }
   names.resize(std::min(names.size(), kMostShown));
   const std::string more =
       all.size() > names.size() ? fmt::format(", and {} more that /v1/models lists", all.size() - names.size()) : "";

@@ -23,7 +23,7 @@ std::size_t control_length(std::string_view text) {
   };
   if (text.front() == '\n' || text.front() == '\t') return 0;
   if (byte_within(0, 0x00, 0x1F) || text.front() == '\x7F') return 1;
-  if (text.starts_with("\xC2") && byte_within(1, 0x80, 0x9F)) return 2;  // U+0080 to U+009F
+  if (text.starts_with('\xC2') && byte_within(1, 0x80, 0x9F)) return 2;  // U+0080 to U+009F
   // Bidirectional embeddings, overrides and isolates reorder the text around them.
   if (text.starts_with("\xE2\x80") && byte_within(2, 0xAA, 0xAE)) return 3;  // U+202A to U+202E
   if (text.starts_with("\xE2\x81") && byte_within(2, 0xA6, 0xA9)) return 3;  // U+2066 to U+2069

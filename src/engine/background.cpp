@@ -48,7 +48,9 @@ bool BackgroundQueue::settle() {
   for (auto next = tasks_.begin(); next != tasks_.end();) {
     const auto place = next++;
     TaskState& task = **place;
-    if (!task.stages || !(task.stages->over() || (task.interrupted && !task.stages->must_finish()))) continue;
+    if (!task.stages) continue;
+    const bool is_dropped = task.interrupted && !task.stages->must_finish();
+    if (!is_dropped && !task.stages->over()) continue;
     task.stages = nullptr;
     settled.splice(settled.end(), tasks_, place);
   }

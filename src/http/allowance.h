@@ -20,7 +20,8 @@ class Allowance {
 
     /// Returns false, and takes nothing, if there is not that much left.
     bool take(std::int64_t amount) {
-      if ((*taken_ += amount) > most_) {
+      const auto in_all = *taken_ += amount;
+      if (in_all > most_) {
         *taken_ -= amount;
         return false;
       }

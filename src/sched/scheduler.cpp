@@ -55,7 +55,7 @@ Slice Scheduler::next(Instant now, bool background_ready, bool side_lane) {
     return slice;
   }
   // A read needs every core, so the side lane runs only where there are just streams.
-  const bool beside = side_lane && cores_.has_all() && slice.decode() && !slice.foreground->floor;
+  const bool beside = side_lane && cores_.has_all() && slice.foreground && slice.decode() && !slice.foreground->floor;
   slice.background = slice.foreground
                          ? pacer_.grant(turns_, now, beside ? std::optional(batch_of(*slice.decode())) : std::nullopt)
                          : Background{Window::kAlone};
