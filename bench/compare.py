@@ -15,6 +15,7 @@ import accuracy
 import costs
 import desktop
 import devices
+import exports
 import learning
 import models
 import open_page
@@ -158,6 +159,8 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "slicing": costs.slicing,
     "pacing": costs.pacing,
     "rows": costs.rows,
+    "exports": exports.agreement,
+    "merge": exports.memory,
     "page": open_page.cost,
     "workers": devices.workers,
 }

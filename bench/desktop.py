@@ -22,6 +22,7 @@ from setting import Bench
 
 SECONDS_AFTER_A_CHANGE = 20
 SHORT_PROMPT = 40
+PEER_REPLY_TOKENS = 4
 SOURCE = '#include <regex>\nbool has_digit(const char* text) { return std::regex_search(text, std::regex("[0-9]")); }\n'
 
 
@@ -209,7 +210,9 @@ def neighbour(bench: Bench) -> None:
         for program in (bench.giveway, bench.llama_server):
             with program(subject.make()) as server:
                 print(f"\n{server.name} beside one busy program, {subject.name}", flush=True)
-                for work, shape in {"Decoding": (1, subject.reply_tokens), "Reading": (subject.read_tokens, 1)}.items():
+                # Beside a busy program, llama-server may take seconds for each token.
+                tokens = subject.reply_tokens if program == bench.giveway else PEER_REPLY_TOKENS
+                for work, shape in {"Decoding": (1, tokens), "Reading": (subject.read_tokens, 1)}.items():
                     measure = partial(rate, server, *shape)
                     sides: dict[str, Callable[[], float]] = {
                         f"{work} alone": partial(alone, measure),

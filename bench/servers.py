@@ -55,7 +55,20 @@ def llama_server(program: Path, model: Path, threads: int, flags: Sequence[str] 
 
 @contextmanager
 def ollama(program: Path, model: Path, threads: int) -> Iterator[Server]:
-    """Serves a model that talks ChatML, from a scratch home, so that the user's own models are left alone."""
+    """Serves a model that talks ChatML."""
+    with tempfile.TemporaryDirectory() as folder:
+        modelfile = Path(folder, "Modelfile")
+        modelfile.write_text(
+            f'FROM {model.resolve()}\nTEMPLATE """{CHATML}"""\n'
+            f"PARAMETER num_thread {threads}\nPARAMETER num_ctx {CONTEXT}\n"
+        )
+        with ollama_from(program, modelfile) as server:
+            yield server
+
+
+@contextmanager
+def ollama_from(program: Path, modelfile: Path) -> Iterator[Server]:
+    """Serves it as `bench`, from a scratch home, so that the user's own models are left alone."""
     port = free_port()
     with tempfile.TemporaryDirectory() as home:
         env = {
@@ -67,17 +80,12 @@ def ollama(program: Path, model: Path, threads: int) -> Iterator[Server]:
             "OLLAMA_KEEP_ALIVE": "-1",
             "OLLAMA_NO_CLOUD": "1",
         }
-        modelfile = Path(home, "Modelfile")
-        modelfile.write_text(
-            f'FROM {model.resolve()}\nTEMPLATE """{CHATML}"""\n'
-            f"PARAMETER num_thread {threads}\nPARAMETER num_ctx {CONTEXT}\n"
-        )
         with running("ollama", [program, "serve"], port, env) as server:
             created = subprocess.run(
                 [program, "create", "bench", "-f", modelfile], env=env, capture_output=True, text=True, check=False
             )
             if created.returncode != 0:
-                raise SystemExit(f"error: Ollama did not import {model}:\n{created.stderr}")
+                raise SystemExit(f"error: Ollama did not import {modelfile}:\n{created.stderr}")
             yield server
 
 

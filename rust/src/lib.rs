@@ -1,13 +1,17 @@
-//! Hands the tokenizer, template, grammar and CSV crates to C++. It holds no product logic.
+//! Hands the tokenizer, template, grammar and file format crates to C++. It holds no product logic.
 
 mod grammar;
+mod parquet_rows;
 mod python_json;
+mod stream;
 mod table;
 mod template;
 mod tokenizer;
+mod workbook;
 
 use grammar::{index_vocabulary, Matcher, Vocabulary};
 use std::panic::{catch_unwind, AssertUnwindSafe};
+use stream::{open_stream, Stream};
 use table::{open_table, Table};
 use template::{compile_template, Template};
 use tokenizer::{load_tokenizer, Tokenizer};
@@ -27,6 +31,18 @@ mod ffi {
         fields: Vec<String>,
         /// It went on past the limit, and has no fields.
         too_large: bool,
+        /// It has no fields then either.
+        not_utf8: bool,
+    }
+
+    /// What a file's bytes hold, and so what its stream gives.
+    enum Container {
+        Text,
+        Gzip,
+        /// A JSON object on each line.
+        Parquet,
+        /// On each line, a JSON array of the cells of the row with that number.
+        Workbook,
     }
 
     extern "Rust" {
@@ -49,10 +65,24 @@ mod ffi {
         fn accept(self: &mut Matcher, token: u32) -> Result<()>;
         fn copy(self: &Matcher) -> Box<Matcher>;
 
+        fn lowercase(text: &[u8]) -> String;
+
+        type Stream;
+        fn open_stream(path: &[u8], largest: u64) -> Result<Box<Stream>>;
+        fn container(self: &Stream) -> Container;
+        /// Returns 0 at the end.
+        fn fill(self: &mut Stream, buffer: &mut [u8]) -> Result<usize>;
+        /// What the file holds beside its stream, once that has ended.
+        fn left_out(self: &Stream) -> Vec<String>;
+
         type Table;
-        fn open_table(path: &[u8], delimiter: u8, largest_record: u64) -> Result<Box<Table>>;
+        fn open_table(stream: Box<Stream>, delimiter: u8, largest_record: u64) -> Box<Table>;
         fn next_record(self: &mut Table) -> Result<Record>;
     }
+}
+
+fn lowercase(text: &[u8]) -> String {
+    String::from_utf8_lossy(text).to_lowercase()
 }
 
 type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;

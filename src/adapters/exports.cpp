@@ -18,23 +18,36 @@ std::shared_ptr<const File> Exports::open(const std::string& name, ExportFormat 
   std::weak_ptr<const File>& known = converted_[{is_stored ? record.file : record.name, format}];
   if (std::shared_ptr<const File> file = known.lock()) return file;
 
-  const Cache::Weights weights = registry_.load(record.name);
-  const formats::AdapterFile adapter = registry_.stamped(weights->to_file(model_, weights->download()));
+  const formats::AdapterFile adapter = read(record.name);
   const auto file = std::make_shared<const File>(File::temporary(store_.scratch(), "export-"));
   const auto sink = [&](std::string_view bytes) { file->append(bytes); };
-  switch (format) {
-    case ExportFormat::kGguf:
-      formats::write_gguf_adapter(adapter, model_.config.interleaved_head(), sink);
-      break;
-    case ExportFormat::kPeftWeights:
-      formats::write_peft_weights(adapter, sink);
-      break;
-    case ExportFormat::kPeftConfig:
-      sink(formats::peft_config(adapter));
-      break;
+  if (format == ExportFormat::kGguf) {
+    formats::write_gguf_adapter(adapter, model_.config.interleaved_head(), sink);
+  } else {
+    formats::write_peft_weights(adapter, sink);
   }
   known = file;
   return file;
+}
+
+std::string Exports::peft_config(const std::string& name, const std::optional<std::string>& base_id) {
+  const DeviceLock::Held held = converting_.take_for_request();
+  formats::AdapterFile adapter = read(name);
+  adapter.base_name = base_id.value_or(adapter.base_name);
+  return formats::peft_config(adapter);
+}
+
+formats::AdapterFile Exports::read(const std::string& name) {
+  const Record record = registry_.get(name);
+  formats::AdapterFile adapter;
+  if (record.file.empty()) {
+    const Cache::Weights weights = registry_.load(record.name);
+    adapter = weights->to_file(model_, weights->download());
+  } else {
+    adapter = formats::read_gguf_adapter(store_.adapter_path(record.file), model_.config.interleaved_head());
+  }
+  if (model_.config.has_vision) adapter.peft_root = model_.config.family.peft_root_with_vision;
+  return registry_.stamped(std::move(adapter));
 }
 
 }  // namespace giveway::adapters

@@ -4,7 +4,7 @@
 
 namespace giveway::adapters {
 
-enum class ExportFormat : std::uint8_t { kGguf, kPeftWeights, kPeftConfig };
+enum class ExportFormat : std::uint8_t { kGguf, kPeftWeights };
 
 /// Adapters as files for others. They are on disk, so a client that reads slowly holds no memory. Any thread may use
 /// it.
@@ -14,6 +14,10 @@ class Exports {
       : model_(model), store_(store), registry_(registry) {}
 
   std::shared_ptr<const File> open(const std::string& name, ExportFormat format);
+  /// `base_id` takes the place of the base's name.
+  std::string peft_config(const std::string& name, const std::optional<std::string>& base_id);
+  /// Its weights in memory, once.
+  formats::AdapterFile read(const std::string& name);
 
  private:
   const model::Model& model_;

@@ -28,6 +28,7 @@ struct Record {
   int rank = 0;
   float alpha = 0;
   std::vector<formats::Target> targets;
+  std::optional<std::string> instruction;
   std::uint64_t bytes = 0;  ///< Of its weights.
   std::string file;         ///< In the state folder's `adapters`. Empty for one from a flag.
 };

@@ -20,6 +20,7 @@ Record record_in(const Json& document) {
   record.rank = document.at("rank");
   record.alpha = document.at("alpha");
   record.targets = formats::targets_named(document.at("targets"));
+  record.instruction = optional_at<std::string>(document, "instruction");
   record.bytes = document.at("bytes");
   record.file = internal.at("file");
   return record;
@@ -36,6 +37,7 @@ void Records::put(const Record& record) {
                          {"rank", record.rank},
                          {"alpha", record.alpha},
                          {"targets", formats::peft_names(record.targets)},
+                         {"instruction", or_null(record.instruction)},
                          {"bytes", record.bytes},
                          {"internal", {{"file", record.file}, {"parent", or_null(record.origin.parent)}}}};
   database_.put(Table::kAdapters, document, record.origin.suffix.value_or(""));

@@ -101,6 +101,7 @@ formats::AdapterFile Registry::stamped(formats::AdapterFile file) const {
 Record Registry::add(const std::string& name, const Origin& origin, formats::AdapterFile file,
                      const std::function<void()>& pause) {
   Record record = new_record(name, origin, checked_shape(file), model_.config);
+  record.instruction = file.instruction;
   record.file = random_id("adapter-") + ".gguf";
   AtomicFile out(store_.adapter_path(record.file), Access::kPrivate);
   formats::write_gguf_adapter(stamped(std::move(file)), model_.config.interleaved_head(), [&](std::string_view bytes) {
@@ -131,6 +132,7 @@ void Registry::add_from_flag(const std::string& name, Cache::Weights weights) {
     spdlog::warn("--lora gives the name '{}', so that name does not reach the stored adapter {}.", name, hidden->name);
   Unstored& added = from_flags_[name];
   added.record = new_record(name, {Source::kFlag}, weights->shape(), model_.config);
+  added.record.instruction = weights->instruction();
   added.weights = std::move(weights);
 }
 

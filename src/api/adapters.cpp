@@ -16,6 +16,7 @@ Json adapter_object(const adapters::Record& record) {
           {"rank", record.rank},
           {"alpha", record.alpha},
           {"targets", formats::peft_names(record.targets)},
+          {"instruction", or_null(record.instruction)},
           {"bytes", record.bytes}};
 }
 
@@ -51,24 +52,6 @@ Json upload_adapter(catalog::Base& base, const http::Request& request) {
   return adapter_object(base.adapters().add(name, {adapters::Source::kUpload}, std::move(file)));
 }
 
-void export_adapter(catalog::Base& base, http::Exchange& exchange) {
-  using adapters::ExportFormat;
-  const http::Request& request = exchange.request();
-  const std::string format = request.parameter("format").value_or("gguf");
-  if (format != "gguf" && format != "peft") throw Error(Fault::kInvalid, "'format' must be gguf or peft.", "format");
-  const std::string name =
-      format == "gguf" ? "adapter.gguf" : request.parameter("file").value_or("adapter_model.safetensors");
-  if (format == "peft" && name != "adapter_model.safetensors" && name != "adapter_config.json") {
-    throw Error(Fault::kInvalid, "'file' must be adapter_model.safetensors or adapter_config.json.", "file");
-  }
-  if (name == "adapter_config.json")
-    return exchange.send_file(base.exports().open(request.wildcard, ExportFormat::kPeftConfig),
-                              {.type = "application/json"});
-  exchange.send_file(
-      base.exports().open(request.wildcard, format == "gguf" ? ExportFormat::kGguf : ExportFormat::kPeftWeights),
-      {.type = http::kBinaryType, .headers = {{"Content-Disposition", "attachment; filename=" + name}}});
-}
-
 }  // namespace
 
 void add_adapters(http::Router& router, const Context& context) {
@@ -93,8 +76,6 @@ void add_adapters(http::Router& router, const Context& context) {
              json_route([&context](Request request) { return delete_adapter(context, request, "adapter"); }));
   router.add("DELETE", "/v1/models/*",
              json_route([&context](Request request) { return delete_adapter(context, request, "model"); }));
-  router.add("GET", "/v1/adapters/*/export",
-             [&base](const std::shared_ptr<http::Exchange>& exchange) { export_adapter(base, *exchange); });
 }
 
 }  // namespace giveway::api

@@ -22,6 +22,8 @@ struct Context {
   RecentResponses& recent;
   SideTasks& side_tasks;
   std::string kernels;
+  /// A model's place in the hub's cache, by its id.
+  std::function<std::optional<Path>(const std::string& id)> cached_model;
   Instant started = now();
 };
 

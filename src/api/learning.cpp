@@ -3,13 +3,10 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "engine/host_throttle.h"
-#include "eval/evaluation.h"
 #include "learn/training_file.h"
 
 namespace giveway::api {
 namespace {
-
-constexpr std::size_t kMostCandidates = 16;
 
 /// Stores a turn that comes with its feedback, and returns its id.
 std::string keep_given(const Context& context, const Fields& body) {
@@ -68,35 +65,6 @@ Json make_file(const Context& context, const Fields& body, const std::function<v
                                    engine::HostThrottle(context.engine, context.job_context.pacing, between));
 }
 
-Json evaluate(const Context& context, const Fields& body, const std::function<void()>& between) {
-  const std::string file = body.required_string("file");
-  const data::Source source = jobs::source_of(context.base.store(), file);
-  const Json* models = body.array("models");
-  if (!models || models->empty() || models->size() > kMostCandidates || !std::ranges::all_of(*models, &Json::is_string))
-    body.reject("models", fmt::format("must be an array of 1 to {} names", kMostCandidates));
-  std::vector<std::optional<std::string>> adapters;
-  for (const Json& model : *models) adapters.push_back(context.names.resolve(model.get<std::string>()).adapter);
-
-  const eval::Evaluation evaluation =
-      eval::evaluate(context.engine, context.base, context.job_context.pacing, source, adapters, between);
-  Json results = Json::array();
-  for (std::size_t i = 0; i < adapters.size(); ++i) {
-    const train::Score& score = evaluation.scores[i];
-    results.push_back(
-        {{"model", (*models)[i]},
-         {"adapter", or_null(adapters[i])},
-         {"loss", score.tokens.mean()},
-         {"exact_match", static_cast<double>(score.exact) / score.rows},
-         {"exact_rows", score.exact},
-         {"preference_loss", train::takes_pairs(evaluation.objective) ? Json(score.preference.mean()) : Json()}});
-  }
-  return {{"object", "evaluation"},
-          {"file", file},
-          {"rows", evaluation.rows},
-          {"warnings", evaluation.warnings},
-          {"results", results}};
-}
-
 }  // namespace
 
 void add_learning(http::Router& router, const Context& context) {
@@ -106,8 +74,6 @@ void add_learning(http::Router& router, const Context& context) {
              }));
   router.add("POST", "/v1/files/from_conversations",
              side_task_route(context.side_tasks, std::bind_front(make_file, std::cref(context))));
-  router.add("POST", "/v1/evaluations",
-             side_task_route(context.side_tasks, std::bind_front(evaluate, std::cref(context))));
 }
 
 }  // namespace giveway::api

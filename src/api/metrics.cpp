@@ -99,6 +99,12 @@ void add_disk(const catalog::DiskUse& use, Exposition& out) {
     out.sample("giveway:disk_bytes", bytes, fmt::format("kind=\"{}\"", kind));
 }
 
+void add_side_tasks(const SideTasks& tasks, Exposition& out) {
+  out.single("giveway:side_tasks_running", tasks.running.load(), "Dry runs, evaluations and merges in progress.");
+  out.single("giveway:evaluations_total", tasks.evaluations.load(), "Evaluations that were finished.");
+  out.single("giveway:merged_models_total", tasks.merged_models.load(), "Merged models whose weights were written.");
+}
+
 void add_job(const std::optional<jobs::Job>& job, Exposition& out) {
   out.single("giveway:job_running", job && job->status != jobs::Status::kPaused ? 1 : 0, "Whether a job is training.");
   if (!job) return;
@@ -121,6 +127,7 @@ void add_metrics(http::Router& router, const Context& context) {
     add_slices(status.slices, out);
     add_machine(status.machine, out);
     add_disk(context.base.disk_use(), out);
+    add_side_tasks(context.side_tasks, out);
     add_job(context.queue.current(), out);
     exchange->send({.type = "text/plain; version=0.0.4; charset=utf-8", .body = out.text()});
   });

@@ -10,6 +10,10 @@ struct ModelRef {
   std::optional<std::string> adapter;  ///< Its full name.
 
   const std::string& name() const { return adapter ? *adapter : base.name(); }
+  /// The adapter's default system message.
+  std::optional<std::string> instruction() const {
+    return adapter ? base.adapters().get(*adapter).instruction : std::nullopt;
+  }
 };
 
 /// What a request's `model` can be: the base, an adapter, or an alias of either.

@@ -614,36 +614,36 @@ paths:
     get:
       tags: [Adapters]
       operationId: exportAdapter
-      summary: Download an adapter
+      summary: Download an adapter, or its base with it merged in
+      description: >-
+        A merged model is made for each request, as a side task, and the answer starts when it is whole. `merged` and
+        `ollama` are folders: ask for the plan, and then for each of its files.
       parameters:
-        - {name: format, in: query, schema: {type: string, enum: [gguf, peft], default: gguf}}
+        - name: format
+          in: query
+          schema: {type: string, enum: [gguf, peft, merged, merged-gguf, ollama], default: gguf}
         - name: file
           in: query
-          description: Which of PEFT's two files.
-          schema:
-            type: string
-            enum: [adapter_model.safetensors, adapter_config.json]
-            default: adapter_model.safetensors
+          description: >-
+            For `peft`, adapter_model.safetensors (the default) or adapter_config.json. For the merged formats,
+            plan.json or a file that it lists. A folder's default is the plan, and that of `merged-gguf` its one file.
+          schema: {type: string}
+        - name: quant
+          in: query
+          description: >-
+            A merged model's type; a folder takes the first three. By default, the smallest of 8 bits or more whose
+            rounding keeps the adapter.
+          schema: {type: string, enum: [f32, f16, bf16, q8_0, q6_k, q5_k_m, q5_0, q4_k_m, q4_0]}
+        - name: base_id
+          in: query
+          description: The base's id on the Hugging Face hub, for PEFT's configuration and the model card.
+          schema: {type: string, pattern: "^[A-Za-z0-9_./-]{1,256}$"}
       responses:
         "200":
-          description: The weights, or PEFT's configuration.
+          description: A file, PEFT's configuration, or a merged model's plan.
           content:
             application/json:
-              schema:
-                type: object
-                required: [peft_type, task_type, base_model_name_or_path, r, lora_alpha, lora_dropout, bias,
-                  target_modules, layers_to_transform]
-                properties:
-                  peft_type: {const: LORA}
-                  task_type: {const: CAUSAL_LM}
-                  base_model_name_or_path: {type: string}
-                  r: {type: integer}
-                  lora_alpha: {type: number}
-                  lora_dropout: {type: number}
-                  bias: {const: none}
-                  target_modules: {$ref: "#/components/schemas/Targets"}
-                  layers_to_transform: {type: array, items: {type: integer}}
-                  exclude_modules: {type: string}
+              schema: {oneOf: [{$ref: "#/components/schemas/PeftConfig"}, {$ref: "#/components/schemas/ExportPlan"}]}
             application/octet-stream: {schema: {type: string, format: binary}}
         4XX: {$ref: "#/components/responses/Error"}
         5XX: {$ref: "#/components/responses/Error"}
@@ -755,10 +755,21 @@ paths:
         content:
           application/json:
             schema:
-              type: object
+              allOf: [{$ref: "#/components/schemas/RowFields"}]
               required: [file, models]
+              dependentRequired: {holdout: [seed]}
               properties:
                 file: {type: string, description: A file's id.}
+                more_files: {$ref: "#/components/schemas/MoreFiles"}
+                seed: {type: integer, format: int64, description: "With `holdout`, only that job's held-out rows count."}
+                show_wrong:
+                  type: integer
+                  format: int32
+                  minimum: 0
+                  description: >-
+                    Each model replies to the rows that it does not reproduce exactly, and this many wrong replies are
+                    returned. Replies are turns of the lowest priority, with rests that keep the bound on average.
+                all_rows: {type: boolean, default: false, description: Every row's reply is returned.}
                 models: {type: array, minItems: 1, maxItems: 16, items: {$ref: "#/components/schemas/ModelName"}}
             example: {file: file-4fj24guw8l4r19kl8lxk6j1t, models: [""]}
       responses:
@@ -910,7 +921,9 @@ paths:
             schema:
               allOf: [{$ref: "#/components/schemas/ChatConversation"}]
               required: [messages]
-              properties: {add_generation_prompt: {type: boolean, default: true}}
+              properties:
+                add_generation_prompt: {type: boolean, default: true}
+                model: {type: string, description: An adapter's name adds its instruction.}
             example: {messages: [{role: user, content: Hello}]}
       responses:
         "200":
@@ -1859,8 +1872,35 @@ components:
       type: string
       maxLength: 64
       pattern: '^[^\x00-\x20\x7f/\\".]([^\x00-\x1f\x7f/\\"]*[^\x00-\x20\x7f/\\"])?$'
-    Target: {type: string, enum: [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj]}
+    Target: {type: string, enum: [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj, lm_head]}
     Targets: {type: array, items: {$ref: "#/components/schemas/Target"}}
+    PeftConfig:
+      type: object
+      required: [peft_type, task_type, base_model_name_or_path, r, lora_alpha, lora_dropout, bias,
+        target_modules]
+      properties:
+        peft_type: {const: LORA}
+        task_type: {const: CAUSAL_LM}
+        base_model_name_or_path: {type: string}
+        r: {type: integer}
+        lora_alpha: {type: number}
+        lora_dropout: {type: number}
+        bias: {const: none}
+        target_modules: {$ref: "#/components/schemas/Targets"}
+        layers_to_transform: {type: array, items: {type: integer}}
+        exclude_modules: {type: string}
+    ExportPlan:
+      type: object
+      required: [object, adapter, source, base_mark, quant, bytes, files, warnings]
+      properties:
+        object: {const: export}
+        adapter: {type: string}
+        source: {type: string, description: The base's files that it is merged into.}
+        base_mark: {type: string, description: "If the base is itself a merge of Giveway's, its mark. Otherwise empty."}
+        quant: {type: string}
+        bytes: {type: integer, description: Of the weights.}
+        files: {type: array, items: {type: string}}
+        warnings: {type: array, items: {type: string}}
     Adapter:
       type: object
       required: [id, object, created_at, source, short_name, rank, alpha, targets, bytes]
@@ -1873,6 +1913,7 @@ components:
         rank: {type: integer}
         alpha: {type: number}
         targets: {$ref: "#/components/schemas/Targets"}
+        instruction: {type: [string, "null"], description: The system message of conversations that start with none.}
         bytes: {type: integer}
     StableName:
       type: object
@@ -1922,31 +1963,59 @@ components:
         share_ppm: {type: integer, minimum: 1, maximum: 999999, description: Training's share of busy time.}
       not: {required: [max_slowdown_ppm, share_ppm]}
     AskedTargets:
-      description: PEFT's or GGUF's names, in an array or joined by commas.
+      description: PEFT's or GGUF's names, in an array or joined by commas. `all` is a layer's seven projections.
       type: [array, string]
       minItems: 1
       items:
         anyOf:
           - {$ref: "#/components/schemas/Target"}
-          - {type: string, enum: [attn_q, attn_k, attn_v, attn_output, ffn_gate, ffn_up, ffn_down]}
+          - {type: string, enum: [attn_q, attn_k, attn_v, attn_output, ffn_gate, ffn_up, ffn_down, output, all]}
     TopLayers: {type: integer, format: int32, minimum: 1, description: Adapts only this many of the last layers.}
     AskedHyperparameters:
       description: "`auto` is the same as leaving one out."
       type: object
       properties:
-        n_epochs: {anyOf: [{type: integer, minimum: 1, maximum: 1000}, {const: auto}], default: 3}
+        n_epochs: {anyOf: [{type: integer, minimum: 1, maximum: 1000}, {type: string, enum: [auto, enough]}], default: 3}
         batch_size: {anyOf: [{type: integer, minimum: 1, maximum: 4096}, {const: auto}], default: 4}
         learning_rate_multiplier:
           {anyOf: [{type: number, minimum: 1.0e-6, maximum: 1.0e+6}, {const: auto}], default: 1}
         beta: {anyOf: [{type: number, minimum: 1.0e-6, maximum: 100}, {const: auto}], default: 0.1}
     AskedMethod: {type: object, properties: {hyperparameters: {$ref: "#/components/schemas/AskedHyperparameters"}}}
+    MoreFiles:
+      description: Ids of files whose rows follow the first one's.
+      type: [array, string]
+      maxItems: 999
+      items: {type: string}
+    RowFields:
+      description: How a file's rows are read.
+      type: object
+      properties:
+        columns:
+          description: Letter case does not count. One that is left out goes by its usual names.
+          type: object
+          additionalProperties: false
+          properties:
+            input:
+              description: The question's columns. A blank line goes between them.
+              type: [array, string, "null"]
+              maxItems: 64
+              items: {type: string}
+            output: {type: [string, "null"], description: The answer's.}
+        instruction:
+          type: string
+          minLength: 1
+          maxLength: 65536
+          description: A system message for rows that start with none. By default, the adapter's own.
+        holdout: {type: number, minimum: 0.000001, maximum: 0.9, description: The share of rows that `seed` holds out.}
+        parse_special: {type: boolean, default: false, description: Rows of plain text may spell control tokens.}
     JobRequest:
-      description: With no pacing, the job has the server's bound.
-      allOf: [{$ref: "#/components/schemas/Pacing"}]
+      description: With no pacing, the job has the server's bound. `holdout` takes the place of `validation_file`.
+      allOf: [{$ref: "#/components/schemas/Pacing"}, {$ref: "#/components/schemas/RowFields"}]
       dependentRequired: {check_file: [promote_to]}
       required: [training_file]
       properties:
         training_file: {type: string}
+        more_training_files: {$ref: "#/components/schemas/MoreFiles"}
         validation_file: {type: string}
         model: {$ref: "#/components/schemas/ModelName", description: "An adapter's name goes on from it, in its shape."}
         suffix: {$ref: "#/components/schemas/NewName", description: The adapter's short name.}
@@ -1986,7 +2055,7 @@ components:
       type: object
       required: [n_epochs, batch_size, learning_rate_multiplier]
       properties:
-        n_epochs: {type: integer}
+        n_epochs: {oneOf: [{type: integer}, {const: enough}]}
         batch_size: {type: integer}
         learning_rate_multiplier: {type: number}
         beta: {type: number, description: Only under `method.dpo`.}
@@ -2023,7 +2092,15 @@ components:
         trained_tokens: {type: [integer, "null"]}
         metadata: {type: [object, "null"]}
         training_file: {type: string}
+        more_training_files: {type: array, items: {type: string}}
         validation_file: {type: [string, "null"]}
+        holdout: {type: [number, "null"]}
+        columns:
+          type: [object, "null"]
+          required: [input, output]
+          properties: {input: {type: array, items: {type: string}}, output: {type: [string, "null"]}}
+        instruction: {type: [string, "null"]}
+        parse_special: {type: boolean}
         suffix: {type: [string, "null"]}
         hyperparameters: {$ref: "#/components/schemas/Hyperparameters"}
         method:
@@ -2060,6 +2137,7 @@ components:
       properties:
         step: {type: integer}
         steps: {type: [integer, "null"]}
+        epochs: {type: [integer, "null"], description: "With `enough`, this and `steps` are the most until it has trained."}
         tokens_done: {type: integer}
         tokens_total: {type: [integer, "null"]}
         tokens_per_s: {type: [number, "null"]}
@@ -2067,6 +2145,8 @@ components:
         train_loss: {type: [number, "null"]}
         valid_loss_before: {type: [number, "null"]}
         valid_loss: {type: [number, "null"]}
+        held_out_file: {type: [string, "null"], description: "The id of the rows that `holdout` set aside, as JSONL."}
+        summary: {type: [string, "null"], description: "What training did, in plain words. Warnings are events."}
         gate: {oneOf: [{$ref: "#/components/schemas/Verdict"}, {type: "null"}]}
     PacingFigures:
       description: A window is a stretch in which training holds or shares the device. A figure with no sample is null.
@@ -2208,22 +2288,28 @@ components:
           required: [min, p50, p95, max]
           properties: {min: {type: integer}, p50: {type: integer}, p95: {type: integer}, max: {type: integer}}
         epochs: {type: integer}
+        stops_when_enough: {type: boolean, description: "If so, `epochs` and all that follows from it are the most."}
         steps: {type: integer}
         memory_mib: {type: integer}
         disk_mib: {type: integer, description: "The adapter and its checkpoints, which stay."}
         disk_peak_mib: {type: integer, description: "With the resume files, which go when the job ends."}
         expected_s: {type: number, description: On an idle server.}
-        warnings: {type: array, items: {type: string}}
+        warnings: {type: array, items: {type: string}, description: They name each field that is not used.}
         sample:
           description: The first row that trains, with its trained parts marked.
           type: [object, "null"]
           required: [line, parts]
           properties:
             line: {type: integer}
+            sequences:
+              type: integer
+              description: A template that rewrites past turns gives one for each. `parts` has the first 32.
             parts:
               type: array
               items:
-                {type: object, required: [text, trained], properties: {text: {type: string}, trained: {type: boolean}}}
+                type: object
+                required: [text, trained]
+                properties: {text: {type: string}, trained: {type: boolean}, sequence: {type: integer}}
         validation:
           type: [object, "null"]
           required: [rows, tokens, trained_tokens, rows_too_long]
@@ -2328,6 +2414,23 @@ components:
               loss: {type: [number, "null"], description: Null if it is not finite.}
               exact_match: {type: number, description: The share of rows whose answer greedy decoding would give.}
               exact_rows: {type: integer}
+              matching_rows:
+                type: [integer, "null"]
+                description: Those that match but for letter case and outer space. It needs `show_wrong` or `all_rows`.
+              replies:
+                type: array
+                description: Of a row with several trained turns, the first wrong one, or else the last.
+                items:
+                  type: object
+                  required: [filename, line, question, expected, reply, exact, matches]
+                  properties:
+                    filename: {type: string}
+                    line: {type: integer}
+                    question: {type: string}
+                    expected: {type: string}
+                    reply: {type: string, description: "Greedy, and cut at twice the expected tokens and 32 more."}
+                    exact: {type: boolean}
+                    matches: {type: boolean}
               preference_loss: {type: [number, "null"], description: "For pairs, DPO's loss with no reference."}
 
     # The server

@@ -10,6 +10,8 @@ namespace giveway::api {
 void add_chat_completions(http::Router& router, const Context& context);
 void add_stored_completions(http::Router& router, const Context& context);
 void add_learning(http::Router& router, const Context& context);
+void add_evaluations(http::Router& router, const Context& context);
+void add_exports(http::Router& router, const Context& context);
 void add_completions(http::Router& router, const Context& context);
 void add_responses(http::Router& router, const Context& context);
 void add_messages(http::Router& router, const Context& context);

@@ -9,9 +9,10 @@
 namespace giveway::api {
 
 Service::Service(const Context& context, Guard guard) : guard_(std::move(guard)) {
-  for (const auto add : {add_chat_completions, add_completions, add_responses, add_messages, add_models, add_files,
-                         add_fine_tuning, add_adapters, add_cleanup, add_status, add_timeline, add_metrics,
-                         add_llama_server, add_train, add_stored_completions, add_learning}) {
+  for (const auto add :
+       {add_chat_completions, add_completions, add_responses, add_messages, add_models, add_files, add_fine_tuning,
+        add_adapters, add_cleanup, add_status, add_timeline, add_metrics, add_llama_server, add_train,
+        add_stored_completions, add_learning, add_evaluations, add_exports}) {
     add(router_, context);
   }
   router_.add("GET", "/openapi.json", [](const std::shared_ptr<http::Exchange>& exchange) {

@@ -8,13 +8,16 @@
 
 namespace giveway::api {
 
-/// Requests that hold a worker for long: dry runs, evaluations and the like. Only a few run at once, so that workers
-/// are always left for turns.
+/// Requests that hold a worker for long: dry runs, evaluations, merges and the like. Only a few run at once, so that
+/// workers are always left for turns.
 struct SideTasks {
   static constexpr int kMost = 4;
 
   std::atomic<int> running = 0;
   std::atomic<bool> stopping = false;
+  // Those that have been finished, for the metrics.
+  std::atomic<std::int64_t> evaluations = 0;
+  std::atomic<std::int64_t> merged_models = 0;
 };
 
 /// One place among them, while it lasts.

@@ -6,10 +6,37 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/strings.h"
 
 namespace giveway {
 
-Fields::Fields(const Json& object, std::string path) : object_(&object), path_(std::move(path)) {
+std::vector<std::string> FieldUse::unused(const Json& document) const {
+  std::vector<std::string> paths;
+  collect(document, "", paths);
+  std::ranges::sort(paths);
+  paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
+  return paths;
+}
+
+void FieldUse::collect(const Json& value, const std::string& path, std::vector<std::string>& paths) const {
+  if (value.is_array()) {
+    for (const Json& item : value) collect(item, path + "[]", paths);
+  }
+  if (!value.is_object() || !viewed_.contains(&value)) return;
+  for (const auto& [key, member] : value.items()) {
+    if (member.empty() || (member.is_string() && trim(member.get_ref<const std::string&>()).empty())) continue;
+    std::string member_path = path.empty() ? key : fmt::format("{}.{}", path, key);
+    if (read_.contains(&member)) {
+      collect(member, member_path, paths);
+    } else {
+      paths.push_back(std::move(member_path));
+    }
+  }
+}
+
+Fields::Fields(const Json& object, std::string path, FieldUse* use)
+    : object_(&object), path_(std::move(path)), use_(use) {
+  if (use) use->viewed_.insert(&object);
   if (object.is_object() || object.is_null()) return;
   const std::string subject = path_.empty() ? "The top level" : "'" + path_ + "'";
   throw Error(Fault::kInvalid, fmt::format("{} must be a JSON object, but is of type {}.", subject, object.type_name()),
@@ -17,6 +44,12 @@ Fields::Fields(const Json& object, std::string path) : object_(&object), path_(s
 }
 
 const Json* Fields::find(std::string_view key) const {
+  const Json* value = peek(key);
+  if (value && use_) use_->read_.insert(value);
+  return value;
+}
+
+const Json* Fields::peek(std::string_view key) const {
   const auto found = object_->find(std::string(key));
   return found == object_->end() || found->is_null() ? nullptr : &*found;
 }
@@ -82,23 +115,23 @@ const Json* Fields::array(std::string_view key) const {
 
 std::vector<Fields> Fields::objects(std::string_view key, std::size_t most) const {
   const Json* values = array(key);
-  return values ? objects_of(*values, path(key), most) : std::vector<Fields>();
+  return values ? objects_of(*values, path(key), most, use_) : std::vector<Fields>();
 }
 
-std::vector<Fields> objects_of(const Json& array, const std::string& path, std::size_t most) {
+std::vector<Fields> objects_of(const Json& array, const std::string& path, std::size_t most, FieldUse* use) {
   if (array.size() > most) {
     throw Error(Fault::kInvalid, fmt::format("'{}' has {} entries, and the limit is {}.", path, array.size(), most),
                 path);
   }
   std::vector<Fields> objects;
-  for (const Json& value : array) objects.emplace_back(value, fmt::format("{}[{}]", path, objects.size()));
+  for (const Json& value : array) objects.emplace_back(value, fmt::format("{}[{}]", path, objects.size()), use);
   return objects;
 }
 
 Fields Fields::object(std::string_view key) const {
   static const Json absent;
   const Json* value = find(key);
-  return Fields(value ? *value : absent, path(key));
+  return Fields(value ? *value : absent, path(key), use_);
 }
 
 std::string Fields::path(std::string_view key) const {

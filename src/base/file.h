@@ -9,6 +9,9 @@ namespace giveway {
 
 using Path = std::filesystem::path;
 
+/// Of an upload, and of what a compressed one expands to.
+constexpr std::uint64_t kLargestUpload = std::uint64_t{4} << 30;
+
 /// Who may read a new file.
 enum class Access : std::uint8_t {
   kUmask,    ///< Whoever the user's umask allows, as for exports and downloads.

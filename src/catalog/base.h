@@ -75,6 +75,7 @@ class Base {
   const model::Config& config() const { return loaded_.model.config; }
   const chat::Prompter& prompter() const { return loaded_.prompter; }
   const text::Tokenizer& tokenizer() const { return loaded_.prompter.tokenizer(); }
+  const LoadedModel& loaded() const { return loaded_; }
   const Limits& limits() const { return limits_; }
 
   store::Store& store() { return store_; }

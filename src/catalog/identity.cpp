@@ -90,9 +90,11 @@ Path find_state_folder(const Path& root, const LoadedModel& loaded) {
     }
   }
   if (!matches.empty()) return matches.begin()->second;
-  if (!known_base(root / fingerprint, fingerprint)) return root / fingerprint;
-  spdlog::info("{} has the norms of {} and other projections, so it gets a folder of its own.", loaded.model.name,
-               other_base.value_or("a known base"));
+  // A folder with no base.json may be an early release's, of the base that this was merged from.
+  if (!known_base(root / fingerprint, fingerprint) && !loaded.sketch.is_of_marked_merge()) return root / fingerprint;
+  if (other_base)
+    spdlog::info("{} has the norms of {} and other projections, so it gets a folder of its own.", loaded.model.name,
+                 *other_base);
   return root / (fingerprint + "-" + tag_of(loaded.sketch));
 }
 

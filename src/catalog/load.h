@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "chat/prompter.h"
 #include "formats/weight_sketch.h"
 #include "model/model.h"
@@ -11,6 +13,9 @@ struct LoadedModel {
   chat::Prompter prompter;
   formats::WeightSketch sketch;
   model::Model model;
+  std::set<Token> untrained_end_tokens;  ///< See untrained_tokens().
+  Path path;
+  std::optional<std::string> hub_id;  ///< Of the Hugging Face repository that has these weights, where that is known.
 };
 
 /// `path` is a GGUF file or a Hugging Face folder. `chat_template` takes the place of the model's own.

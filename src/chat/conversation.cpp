@@ -5,23 +5,13 @@
 namespace giveway::chat {
 namespace {
 
-void read_call(const Fields& call, Message& message) {
-  const std::string id = call.string("id").value_or("");
-  if (call.string("type") == "custom") {
-    const Fields custom = call.object("custom");
-    return message.add_call(id, custom.required_string("name"),
-                            {{kFreeformInput, custom.string("input").value_or("")}});
-  }
-  message.add_call(id, call.object("function"));
-}
-
 Message read_message(const Fields& fields) {
   Message message{.role = read_role(fields), .content = read_text(fields, "content")};
   for (const char* key : {"name", "tool_call_id", "reasoning_content"}) {
     if (const auto value = fields.string(key)) message.extras[key] = *value;
   }
   for (const Fields& call : fields.objects("tool_calls")) read_call(call, message);
-  message.trained = read_trained(fields);
+  message.trained = fields.integer("weight", 0, 1).value_or(1) == 1 && fields.boolean("train").value_or(true);
   return message;
 }
 
@@ -36,6 +26,11 @@ void Message::add_call(const std::string& id, const Fields& function) {
   const Json* given = function.find("arguments");
   add_call(id, qualified_name(function),
            given && !given->is_string() ? *given : parsed_arguments(function.string("arguments").value_or("")));
+}
+
+void Conversation::default_system(const std::optional<std::string>& instruction) {
+  if (instruction && (messages.empty() || messages.front().role != "system"))
+    messages.insert(messages.begin(), Message{"system", *instruction});
 }
 
 void Conversation::set_thinking(bool on) { variables.emplace("enable_thinking", on); }
@@ -66,8 +61,14 @@ std::string read_role(const Fields& message) {
   return role == "developer" ? "system" : role;
 }
 
-bool read_trained(const Fields& message) {
-  return message.integer("weight", 0, 1).value_or(1) == 1 && message.boolean("train").value_or(true);
+void read_call(const Fields& call, Message& message) {
+  const std::string id = call.string("id").value_or("");
+  if (call.string("type") == "custom") {
+    const Fields custom = call.object("custom");
+    return message.add_call(id, custom.required_string("name"),
+                            {{kFreeformInput, custom.string("input").value_or("")}});
+  }
+  message.add_call(id, call.object("function"));
 }
 
 std::vector<Message> read_messages(const Fields& holder, std::string_view key) {

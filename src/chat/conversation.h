@@ -20,6 +20,7 @@ struct Message {
   void add_call(const std::string& id, const std::string& name, Json arguments);
   /// `function` has the name, and the arguments as JSON or as its text.
   void add_call(const std::string& id, const Fields& function);
+  std::string thought() const { return extras.value("reasoning_content", ""); }
   /// Each has `id`, and `name` and `arguments` under `function`.
   Json calls() const { return extras.value("tool_calls", Json::array()); }
 };
@@ -32,6 +33,11 @@ struct Conversation {
   /// The reply goes on from the last message, which is the assistant's.
   bool continues = false;
 
+  /// Puts an instruction first, as a system message, unless the conversation starts with one.
+  void default_system(const std::optional<std::string>& instruction);
+  bool forbids_thinking() const {
+    return variables.contains("enable_thinking") && variables["enable_thinking"] == false;
+  }
   /// Turns thinking on or off, unless the template's own variable already says.
   void set_thinking(bool on);
   /// For OpenAI's `reasoning_effort`.
@@ -44,8 +50,8 @@ std::string read_text(const Fields& holder, std::string_view key);
 /// A message's role, with `developer` as `system`.
 std::string read_role(const Fields& message);
 
-/// False for a message whose `weight` is 0, or whose `train` is false.
-bool read_trained(const Fields& message);
+/// Adds one entry of OpenAI's `tool_calls` to a message.
+void read_call(const Fields& call, Message& message);
 
 /// Reads the array `key` of messages in OpenAI's form.
 std::vector<Message> read_messages(const Fields& holder, std::string_view key);

@@ -3,30 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/strings.h"
+#include "chat/reply_text.h"
 
 namespace giveway::chat {
 namespace {
 
 bool starts_with(const Tokens& whole, const Tokens& start) {
   return std::ranges::mismatch(whole, start).in2 == start.end();
-}
-
-/// What the template writes for the conversation's last message, after `prompt`.
-std::string reply_text(const Prompter& prompter, const std::string& prompt, const Conversation& conversation) {
-  const std::string whole = prompter.render(conversation, false);
-  if (whole.starts_with(prompt)) return whole.substr(prompt.size());
-
-  // The template has rewritten the turns before it. A short reply could also be found in what closes the turn.
-  const std::string content = prompter.tokenizer().as_text(trim(conversation.messages.back().content));
-  Conversation marked = conversation;
-  marked.messages.back().content += '\1';
-  const std::string other = prompter.render(marked, false);
-  const std::string_view open(whole.begin(),
-                              std::mismatch(whole.rbegin(), whole.rend(), other.rbegin(), other.rend()).first.base());
-  const std::size_t at = content.empty() ? std::string::npos : open.rfind(content);
-  if (at == std::string::npos) refuse("The chat template does not write an assistant's turn after its own prompt.");
-  return whole.substr(at);
 }
 
 Tokens reply_tokens(const text::Tokenizer& tokenizer, const std::string& prompt, const Tokens& prompt_tokens,
@@ -56,11 +39,7 @@ struct TurnTokens {
 };
 
 TurnTokens tokens_of_last_turn(const Prompter& prompter, Conversation conversation) {
-  Message last = std::move(conversation.messages.back());
-  conversation.messages.pop_back();
-  const std::string prompt = prompter.render(conversation, true);
-  conversation.messages.push_back(std::move(last));
-  const std::string reply = reply_text(prompter, prompt, conversation);
+  const auto [prompt, reply] = text_of_last_turn(prompter, std::move(conversation));
   TurnTokens turn{.prompt = prompter.tokenizer().encode(prompt)};
   turn.reply = reply_tokens(prompter.tokenizer(), prompt, turn.prompt, reply);
   return turn;

@@ -12,10 +12,6 @@ namespace {
 
 constexpr const char* kProbe = "probe_7f3a";
 
-bool forbids_thinking(const Conversation& conversation) {
-  return conversation.variables.contains("enable_thinking") && conversation.variables["enable_thinking"] == false;
-}
-
 }  // namespace
 
 Prompter::Prompter(text::Tokenizer tokenizer, const std::optional<std::string>& template_source)
@@ -60,7 +56,7 @@ std::string Prompter::render(const Conversation& conversation, bool open) const 
   fitted.messages = with_system_placed(fitted.messages);
   std::string text = render_as_given(fitted, open);
   // Some templates begin every reply's thought, and have no switch.
-  if (open && thinks_ && forbids_thinking(conversation) && trim(text).ends_with(kThinkTag)) {
+  if (open && thinks_ && conversation.forbids_thinking() && trim(text).ends_with(kThinkTag)) {
     text += fmt::format("\n{}\n\n", kThinkEndTag);
   }
   return text;

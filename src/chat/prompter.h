@@ -20,6 +20,11 @@ class Prompter {
   const text::Tokenizer& tokenizer() const { return tokenizer_; }
   const std::optional<text::ChatTemplate>& chat_template() const { return template_; }
 
+  /// Whether the template knows of thoughts.
+  bool thinks() const { return thinks_; }
+  /// If not, a leading system message goes into the first user's turn.
+  bool shows_system() const { return shows_leading_system_; }
+
   /// With `open`, it ends where the assistant's next turn begins. Users' text in it is marked as text.
   std::string render(const Conversation& conversation, bool open) const;
   /// The prompt for the assistant's reply. It fills in what the conversation and the prompt say of the reply's shape.

@@ -12,18 +12,11 @@ namespace {
 using client::decimal;
 using client::local_time;
 using client::print_json;
-using client::print_line;
 using client::print_note;
 using client::print_outcome;
 using client::shown;
 
 constexpr const char* kAdaptersPath = "/v1/adapters";
-constexpr const char* kPeftWeights = "adapter_model.safetensors";
-constexpr const char* kPeftConfig = "adapter_config.json";
-
-std::string adapter_path(const std::string& name) {
-  return fmt::format("{}/{}", kAdaptersPath, client::url_escape(name));
-}
 
 std::vector<std::string> adapter_row(const Json& adapter) {
   return {shown(adapter, "id"),
@@ -42,6 +35,10 @@ void print_stable(const Json& stable, const AdaptersOptions& options) {
 }
 
 }  // namespace
+
+std::string adapter_path(const std::string& name) {
+  return fmt::format("{}/{}", kAdaptersPath, client::url_escape(name));
+}
 
 void list_adapters(const client::Server& server, const AdaptersOptions& options) {
   const Json list = server.get(kAdaptersPath);
@@ -103,24 +100,6 @@ void delete_adapters(const client::Server& server, const AdaptersOptions& option
     return adapter_path(name) + (options.with_checkpoints ? "?checkpoints=true" : "");
   };
   delete_each(server, options.names, path_of, options.json);
-}
-
-void export_adapter(const client::Server& server, const AdaptersOptions& options) {
-  const Path path = options.path;
-  const std::string format = options.format.value_or(path.extension() == ".gguf" ? "gguf" : "peft");
-  const std::string source = adapter_path(options.name) + "/export?format=" + format;
-  if (format == "gguf") {
-    server.download(source, path);
-  } else {
-    // The config comes first, so that an unknown name leaves no empty folder behind.
-    const Json config = server.get(source + "&file=" + kPeftConfig);
-    std::error_code error;
-    std::filesystem::create_directories(path, error);
-    if (error) refuse("Cannot create the folder {}: {}. Give another --output.", options.path, error.message());
-    server.download(source, path / kPeftWeights);
-    write_file(path / kPeftConfig, config.dump(2) + "\n");
-  }
-  print_line("Wrote " + options.path);
 }
 
 }  // namespace giveway::cli

@@ -23,6 +23,11 @@ void list_files(const client::Server& server, const FilesOptions& options) {
                 options.json);
 }
 
+void download_file(const client::Server& server, const FilesOptions& options) {
+  server.download("/v1/files/" + client::url_escape(options.id) + "/content", options.path);
+  client::print_line("Wrote " + options.path);
+}
+
 void delete_files(const client::Server& server, const FilesOptions& options) {
   delete_each(
       server, options.ids, [](const std::string& id) { return "/v1/files/" + client::url_escape(id); }, options.json);

@@ -90,10 +90,9 @@ void report_end(const Json& job, bool json) {
   if (json) return;
   print_line(
       fmt::format("Trained {} steps, to a loss of {}.", shown(job, "giveway.steps"), shown(job, "giveway.train_loss")));
-  if (number_at(job, "giveway.valid_loss")) {
-    print_line(fmt::format("The validation loss went from {} to {}.", shown(job, "giveway.valid_loss_before"),
-                           shown(job, "giveway.valid_loss")));
-  }
+  print_line(shown(job, "giveway.summary"));
+  if (const std::string file = text_at(job, "giveway.held_out_file"); !file.empty())
+    print_line(fmt::format("Get the held-out rows with: giveway files download {} -o held-out.jsonl", file));
   if (client::field(job, "giveway.gate.promoted") == true)
     print_line(fmt::format("Promoted to {}. {}", shown(job, "promote_to"), shown(job, "giveway.gate.reason")));
   print_line("Try it with: giveway chat --model " + shown(job, "fine_tuned_model"));

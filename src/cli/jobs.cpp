@@ -20,6 +20,41 @@ using client::print_table;
 using client::shown;
 using client::Table;
 
+/// All that decides a job's result, as the flags of `train` name it.
+Table settings_of(const Json& job) {
+  constexpr std::array<std::pair<const char*, const char*>, 22> kSettings = {
+      {{"Training file", "training_file"},
+       {"More files", "more_training_files"},
+       {"Validation file", "validation_file"},
+       {"Holdout", "holdout"},
+       {"Held-out rows", "giveway.held_out_file"},
+       {"Input", "columns.input"},
+       {"Output", "columns.output"},
+       {"Instruction", "instruction"},
+       {"Parse special", "parse_special"},
+       {"Method", "method.type"},
+       {"Beta", "method.dpo.hyperparameters.beta"},
+       {"Batch size", "hyperparameters.batch_size"},
+       {"Learning rate", "learning_rate"},
+       {"Multiplier", "hyperparameters.learning_rate_multiplier"},
+       {"Schedule", "schedule"},
+       {"Rank", "lora_config.rank"},
+       {"Alpha", "lora_config.alpha"},
+       {"Targets", "lora_config.targets"},
+       {"Top layers", "lora_config.top_layers"},
+       {"Max seq len", "max_seq_len"},
+       {"Fit", "fit"},
+       {"Seed", "seed"}}};
+  std::string epochs = shown(job, "hyperparameters.n_epochs");
+  if (epochs == "enough") epochs += fmt::format(" ({})", shown(job, "giveway.epochs"));
+  Table table = {{"Epochs", epochs}};
+  for (const auto& [name, path] : kSettings) {
+    if (const Json& value = field(job, path); !value.empty() && value != false)
+      table.push_back({name, shown(job, path)});
+  }
+  return table;
+}
+
 void print_job(const Json& job, const JobsOptions& options) {
   if (options.json) {
     print_json(job);
@@ -36,6 +71,8 @@ void print_job(const Json& job, const JobsOptions& options) {
     table.push_back({"Validation", fmt::format("loss {} before, {} now", shown(job, "giveway.valid_loss_before"),
                                                shown(job, "giveway.valid_loss"))});
   }
+  std::ranges::move(settings_of(job), std::back_inserter(table));
+  if (!field(job, "giveway.summary").is_null()) table.push_back({"Outcome", shown(job, "giveway.summary")});
   if (const Json& promoted = field(job, "giveway.gate.promoted"); !promoted.is_null())
     table.push_back({promoted == true ? "Promoted" : "Not promoted", shown(job, "giveway.gate.reason")});
   if (const std::string error = client::error_message(job); !error.empty()) table.push_back({"Error", error});
@@ -48,6 +85,7 @@ std::vector<std::string> job_row(const Json& job) {
           local_time(number_at(job, "created_at")),
           shown(job, "giveway.step") + "/" + shown(job, "giveway.steps"),
           shown(job, "giveway.train_loss"),
+          shown(job, "giveway.valid_loss"),
           shown(job, "fine_tuned_model")};
 }
 
@@ -75,7 +113,7 @@ std::string describe_progress(const Json& figures) {
 void list_jobs(const client::Server& server, const JobsOptions& options) {
   print_listing(server,
                 {.path = kJobsPath,
-                 .header = {"JOB", "STATUS", "CREATED", "STEP", "LOSS", "ADAPTER"},
+                 .header = {"JOB", "STATUS", "CREATED", "STEP", "LOSS", "HELD-OUT", "ADAPTER"},
                  .row = job_row,
                  .when_empty = "No jobs. Start one with: giveway train FILE",
                  .limit = static_cast<std::size_t>(options.limit)},

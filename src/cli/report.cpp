@@ -36,7 +36,9 @@ void print_figures(const Json& report) {
                                                at("validation.rows"), at("validation.rows_too_long"),
                                                at("validation.tokens"), at("validation.trained_tokens"))});
   }
-  table.push_back({"Steps", fmt::format("{} in {} epochs", at("steps"), at("epochs"))});
+  table.push_back(
+      {"Steps", fmt::format("{} in {} epochs{}", at("steps"), at("epochs"),
+                            field(report, "stops_when_enough") == true ? ", or fewer if they are enough" : "")});
   table.push_back({"Memory", at("memory_mib") + " MiB"});
   table.push_back({"Disk", fmt::format("{} MiB for the adapter and its checkpoints; up to {} MiB while it runs",
                                        at("disk_mib"), at("disk_peak_mib"))});
@@ -52,7 +54,10 @@ void print_sample(const Json& sample) {
     return colour ? "\x1b[32m" + text + "\x1b[0m" : "[[" + text + "]]";
   };
   std::string row;
-  for (const Json& part : field(sample, "parts")) {
+  for (double sequence = 0; const Json& part : field(sample, "parts")) {
+    if (const double next = client::number_at(part, "sequence").value_or(0); std::exchange(sequence, next) != next)
+      row += fmt::format("\n\nThe template rewrites past turns, so this is trained on its own ({} of {}):\n", next + 1,
+                         shown(sample, "sequences"));
     const std::string text = client::printable(client::text_at(part, "text"));
     row += field(part, "trained") == true ? marked(text) : text;
   }

@@ -21,7 +21,8 @@ using client::Upload;
 void add_method(Json& request, const TrainOptions& options) {
   if (options.beta && options.method == "supervised") refuse("--beta belongs to --method dpo. Leave one of them out.");
   Json hyperparameters = Json::object();
-  set_if_given(hyperparameters, "n_epochs", options.epochs);
+  if (const auto& epochs = options.epochs)
+    hyperparameters["n_epochs"] = *epochs == "enough" ? Json(*epochs) : Json(std::stoi(*epochs));
   set_if_given(hyperparameters, "batch_size", options.batch_size);
   set_if_given(hyperparameters, "beta", options.beta);
   if (options.method || options.beta) {
@@ -45,7 +46,7 @@ Json job_request(const TrainOptions& options) {
   Json request = pacing_fields(options.pacing);
   set_if_given(request, "model", options.from);
   set_if_given(request, "suffix", options.name);
-  set_if_given(request, "seed", options.seed);
+  add_row_fields(request, options.rows);
   set_if_given(request, "learning_rate", options.learning_rate);
   set_if_given(request, "schedule", options.schedule);
   set_if_given(request, "max_seq_len", options.max_seq_len);
@@ -62,8 +63,8 @@ Json job_request(const TrainOptions& options) {
 
 void train(const client::Server& server, const TrainOptions& options) {
   Json request = job_request(options);
-  Upload training(server, options.file);
-  request["training_file"] = training.id();
+  RowUploads training(server, options.files);
+  training.add_ids(request, "training_file", "more_training_files");
   std::optional<Upload> validation;
   if (options.validation) request["validation_file"] = validation.emplace(server, *options.validation).id();
 

@@ -6,20 +6,20 @@
 #include <vector>
 
 #include "cli/pacing.h"
-#include "client/server.h"
+#include "cli/row_files.h"
 
 namespace giveway::cli {
 
 struct TrainOptions {
-  std::string file;
+  std::vector<std::string> files;
+  RowFlags rows;
   std::optional<std::string> validation;
   std::optional<std::string> name;
   std::optional<std::string> from;
   std::optional<std::string> method;
   std::optional<double> beta;
-  std::optional<int> epochs;
+  std::optional<std::string> epochs;  ///< A number, or "enough".
   std::optional<int> batch_size;
-  std::optional<std::int64_t> seed;
   std::optional<int> rank;
   std::optional<double> alpha;
   std::vector<std::string> targets;

@@ -63,6 +63,11 @@ bool is_hub_id(std::string_view text) {
          (tagged.size() == 1 || (tagged.size() == 2 && is_hub_name(tagged.back())));
 }
 
+std::optional<Path> cached_model(const std::string& id) {
+  if (!is_hub_id(id) || id.find(':') != std::string::npos) return std::nullopt;
+  return find_cached(HubCache(HubSettings::from_environment().cache, id), "");
+}
+
 Path fetch_model(const std::string& id) {
   if (!is_hub_id(id)) refuse("'{}' is not a hub id. Write owner/name, or owner/name:Q4_K_M for a GGUF file.", id);
   const std::vector<std::string> tagged = split(id, ':');

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,5 +15,8 @@ bool is_hub_id(std::string_view text);
 /// result is the snapshot's folder, or a GGUF file (the first, if it is split) when the id names a quantization or
 /// the repository has no safetensors. A model that is whole in the cache needs no network.
 Path fetch_model(const std::string& id);
+
+/// The same from the cache alone. Nothing if it is not whole there.
+std::optional<Path> cached_model(const std::string& id);
 
 }  // namespace giveway::client

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -33,7 +34,7 @@ class Dataset {
 
   std::shared_ptr<const File> file_;
   std::uint64_t bytes_ = 0;
-  std::vector<Entry> entries_;
+  std::deque<Entry> entries_;  ///< A vector would take three times the room while it grows.
 };
 
 }  // namespace giveway::data

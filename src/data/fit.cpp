@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "chat/loss_mask.h"
+#include "chat/reply_text.h"
 
 namespace giveway::data {
 namespace {
@@ -110,6 +111,37 @@ Fitted Fitter::fit(const Row& row) const {
   return fitted;
 }
 
+void Fitter::remark_on(const Row& row, Remarks& remarks) const {
+  const text::Tokenizer& tokenizer = prompter_.tokenizer();
+  const auto check_conversation = [&](const chat::Conversation& conversation) {
+    for (const chat::Message& message : conversation.messages) {
+      if (const auto spelling = tokenizer.spelled_control(message.content);
+          spelling && *spelling != chat::kThinkTag && *spelling != chat::kThinkEndTag)
+        remarks.insert(fmt::format("with {} in a message, where it is letters and not the control token", *spelling));
+      const bool has_thought = !trim(message.thought()).empty() ||
+                               (prompter_.thinks() && trim(message.content).starts_with(chat::kThinkTag));
+      if (message.role == "assistant" && message.trained && has_thought &&
+          !chat::takes_thoughts(prompter_, conversation)) {
+        remarks.insert(prompter_.thinks() ? "with a thought, which is not trained since the row turns thinking off"
+                                          : "with a thought, which is not trained since the chat template has none");
+      }
+    }
+  };
+  if (const auto* pair = std::get_if<Pair>(&row)) {
+    check_conversation(pair->preferred);
+    check_conversation(pair->other);
+  } else if (const auto* conversation = std::get_if<chat::Conversation>(&row)) {
+    check_conversation(*conversation);
+  } else if (const Plain& plain = std::get<Plain>(row); !parse_special_) {
+    if (const auto spelling = tokenizer.spelled_control(plain.context + plain.text)) {
+      remarks.insert(
+          fmt::format("with {} in the text, which is trained as letters. If the text went through a chat template, "
+                      "give --parse-special ('parse_special') to read control tokens",
+                      *spelling));
+    }
+  }
+}
+
 Example Fitter::newest_that_fit(const Row& row) const {
   const int most = droppable_exchanges(row);
   const auto keeping = [&](int more) { return tokenize(without_oldest(row, most - more)); };
@@ -129,12 +161,9 @@ Example Fitter::tokenize(const Row& row) const {
   return std::visit([this](const auto& form) { return tokenize(form); }, row);
 }
 
-Example Fitter::tokenize(chat::Conversation conversation) const {
+Example Fitter::tokenize(const chat::Conversation& conversation) const {
   if (std::ranges::count(conversation.messages, "assistant", &chat::Message::role) == 0)
     refuse("The row has no assistant's turn to learn from.");
-  for (chat::Message& message : conversation.messages) {
-    if (trim(message.content).empty() && !message.extras.contains("tool_calls")) message.trained = false;
-  }
   Example example;
   // A template that rewrites past turns gives a sample for each, and all of them whole could fill memory.
   std::size_t whole = 0;  // The longest, which stays whole so that the row's length is known.

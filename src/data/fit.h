@@ -47,13 +47,15 @@ class Fitter {
         between_(std::move(between)) {}
 
   Fitted fit(const Row& row) const;
+  /// Adds what this model's template and tokens do to a row that its author may not expect.
+  void remark_on(const Row& row, Remarks& remarks) const;
   /// A row's length with all the history that can be dropped gone.
   int least_tokens(const Row& row) const;
 
  private:
   train::Example newest_that_fit(const Row& row) const;
   train::Example tokenize(const Row& row) const;
-  train::Example tokenize(chat::Conversation conversation) const;
+  train::Example tokenize(const chat::Conversation& conversation) const;
   train::Example tokenize(const Plain& plain) const;
   train::Example tokenize(const Pair& pair) const;
 

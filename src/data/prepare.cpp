@@ -3,31 +3,35 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
-#include "data/rows.h"
 #include "train/pass.h"
 
 namespace giveway::data {
 namespace {
 
 constexpr std::size_t kLinesShown = 10;
+/// A file may have another field in each row.
+constexpr std::size_t kMostRemarks = 100;
 
-void count_row(const Fitted& fitted, std::int64_t line, int limit, bool paired, Prepared& file) {
-  if (fitted.examples.empty()) file.skipped.push_back(std::ssize(file.lengths));
-  file.lengths.push_back(fitted.full_tokens);
-  if (fitted.full_tokens == 0) file.empty.add(line);
-  if (fitted.full_tokens > limit && fitted.examples.size() <= 1) {
-    file.too_long.add(line);
-    file.truncated += std::ssize(fitted.examples);
+bool is_too_long(const Fitted& fitted, int limit) { return fitted.full_tokens > limit && fitted.examples.size() <= 1; }
+
+void add_row(const Fitted& fitted, std::int64_t line, int limit, bool paired, Prepared& rows) {
+  if (fitted.examples.empty()) rows.skipped.push_back(std::ssize(rows.lengths));
+  rows.lengths.push_back(fitted.full_tokens);
+  if (is_too_long(fitted, limit)) {
+    rows.too_long.add(line);
+    rows.truncated += std::ssize(fitted.examples);
   }
   for (const train::Example& example : fitted.examples) {
-    if (file.examples.size() == 0) file.first_line = line;
-    file.examples.add(example);
+    if (rows.examples.size() == 0) rows.first_line = line;
+    rows.examples.add(example);
     int pages = 0;
     for (const train::Sample& sample : example) {
       pages = (paired ? pages : 0) + train::Pass::pages_for(static_cast<int>(sample.tokens.size()));
-      file.most_pages = std::max(file.most_pages, pages);
+      rows.most_pages = std::max(rows.most_pages, pages);
+      rows.end_tokens.insert(sample.tokens.back());
     }
   }
 }
@@ -38,6 +42,72 @@ std::string rows_at(const Lines& lines) {
                      lines.count > std::ssize(lines.first) ? " and more" : "");
 }
 
+/// What became of one file's rows.
+class FileAccount {
+ public:
+  FileAccount(const std::string& filename, const FitOptions& options) : filename_(filename), options_(options) {}
+
+  void add(const Fitted& fitted, const Remarks& remarks, std::int64_t line) {
+    ++rows_;
+    usable_ += fitted.examples.empty() ? 0 : 1;
+    longest_ = std::max(longest_, fitted.full_tokens);
+    if (fitted.full_tokens == 0) empty_.add(line);
+    if (is_too_long(fitted, options_.max_tokens)) {
+      too_long_.add(line);
+      truncated_ += std::ssize(fitted.examples);
+    }
+    bool has_more = false;
+    for (const std::string& remark : remarks) {
+      if (remarks_.size() < kMostRemarks || remarks_.contains(remark)) {
+        remarks_[remark].add(line);
+      } else {
+        has_more = true;
+      }
+    }
+    if (has_more) more_remarks_.add(line);
+  }
+
+  void add_kind(bool is_text_alone, std::int64_t line) {
+    if (is_text_alone) text_alone_.add(line);
+  }
+
+  void report(Findings& findings) const {
+    if (rows_ == 0) return findings.block(fmt::format("{} has no rows.", filename_));
+    const auto warn = [&](const Lines& lines, std::string_view remark) {
+      if (lines.count > 0) findings.warnings.push_back(fmt::format("{} has {} {}.", filename_, rows_at(lines), remark));
+    };
+    warn(empty_, "with nothing to train, which will be skipped");
+    for (const auto& [remark, lines] : remarks_) warn(lines, remark);
+    if (text_alone_.count < usable_)
+      warn(text_alone_, "with a text and no answer, unlike the others. Such a text is itself trained");
+    warn(more_remarks_, "with still more that is not used");
+    if (too_long_.count > 0) {
+      const std::string fact =
+          fmt::format("{} has {} longer than the limit of {} tokens (max_seq_len); the longest has {}.", filename_,
+                      rows_at(too_long_), options_.max_tokens, longest_);
+      if (options_.fit == Fit::kRefuse)
+        return findings.block(fact + " Raise the limit, or set fit to skip, keep_tail or drop_oldest.");
+      if (usable_ == 0) return findings.block(fact + " No trained token is left.");
+      findings.warnings.push_back(fmt::format("{} With fit {}, {} will be truncated and {} skipped.", fact,
+                                              name_of(options_.fit), truncated_, too_long_.count - truncated_));
+    }
+    if (usable_ == 0) findings.block(fmt::format("No row of {} has anything to train.", filename_));
+  }
+
+ private:
+  const std::string& filename_;
+  const FitOptions& options_;
+  std::int64_t rows_ = 0;
+  std::int64_t usable_ = 0;
+  std::int64_t truncated_ = 0;
+  int longest_ = 0;
+  Lines empty_;
+  Lines too_long_;
+  Lines text_alone_;
+  std::map<std::string, Lines> remarks_;
+  Lines more_remarks_;
+};
+
 }  // namespace
 
 void Lines::add(std::int64_t line) {
@@ -45,58 +115,64 @@ void Lines::add(std::int64_t line) {
   if (first.size() < kLinesShown) first.push_back(line);
 }
 
-bool starts_with_pair(const Source& source) {
+void Findings::block(std::string reason) {
+  if (!obstacle) obstacle = std::move(reason);
+}
+
+bool starts_with_pair(const Source& source, const Columns& columns) {
+  if (columns.chosen()) return false;
   bool pair = false;
   try {
-    read_rows(source.path, source.filename, [&](const Json& row, std::int64_t) {
+    RowFile(source, {}).read([&](const Json& row, std::int64_t) {
       pair = std::holds_alternative<Pair>(read_row(row, true));
       return false;
     });
   } catch (const Error&) {
-    return false;  // prepare() meets the same row, and refuses it.
+    return false;  // The Preparer meets the same row, and refuses it.
   }
   return pair;
 }
 
-Prepared prepare(const chat::Prompter& prompter, const Source& source, const train::Objective& objective,
-                 const FitOptions& options, const Path& scratch, const std::function<void()>& between) {
-  const bool pairs = train::takes_pairs(objective);
-  const Fitter fitter(prompter, options, std::cref(between));
-  Prepared file{Dataset(scratch)};
-  file.filename = source.filename;
-  read_rows(source.path, source.filename, [&](const Json& json, std::int64_t line) {
-    const Row row = read_row(json, prompter.chat_template().has_value());
-    if (std::holds_alternative<Pair>(row) != pairs) {
-      refuse("The row is {}a preference pair, and the job's method is {}.", pairs ? "not " : "",
-             train::name_of(objective));
-    }
-    count_row(fitter.fit(row), line, options.max_tokens, pairs, file);
-    between();
-    return true;
-  });
-  return file;
+Preparer::Result Preparer::read(const std::vector<Source>& sources, Findings& findings,
+                                const std::function<void(const Seen&)>& see) const {
+  Prepared kept{Dataset(scratch_)};
+  Prepared held_out{Dataset(scratch_)};
+  Result result{std::move(kept), std::move(held_out)};
+  for (const Source& source : sources) read_file(source, result, findings, see);
+  return result;
 }
 
-void review(const Prepared& file, const FitOptions& options, Findings& findings) {
-  const auto block = [&](std::string reason) {
-    if (!findings.obstacle) findings.obstacle = std::move(reason);
-  };
-  if (file.lengths.empty()) return block(fmt::format("{} has no rows.", file.filename));
-  if (file.empty.count > 0)
-    findings.warnings.push_back(
-        fmt::format("{} has {} with nothing to train, which will be skipped.", file.filename, rows_at(file.empty)));
-  if (file.too_long.count > 0) {
-    const std::string fact =
-        fmt::format("{} has {} longer than the limit of {} tokens (max_seq_len); the longest has {}.", file.filename,
-                    rows_at(file.too_long), options.max_tokens, std::ranges::max(file.lengths));
-    if (options.fit == Fit::kRefuse)
-      return block(fact + " Raise the limit, or set fit to skip, keep_tail or drop_oldest.");
-    if (file.examples.size() == 0) return block(fact + " No trained token is left.");
-    findings.warnings.push_back(fmt::format("{} With fit {}, {} will be truncated and {} skipped.", fact,
-                                            name_of(options.fit), file.truncated,
-                                            file.too_long.count - file.truncated));
-  }
-  if (file.examples.size() == 0) block(fmt::format("No row of {} has anything to train.", file.filename));
+void Preparer::read_file(const Source& source, Result& result, Findings& findings,
+                         const std::function<void(const Seen&)>& see) const {
+  const RowFile file(source, options_.rows.columns);
+  for (const std::string& fact : file.check(between_))
+    findings.warnings.push_back(fmt::format("{} has {}.", source.filename, fact));
+  FitOptions fit = options_.fit;
+  if (file.is_document()) fit.fit = Fit::kSplit;
+  const Fitter fitter(prompter_, fit, std::cref(between_));
+  const bool pairs = train::takes_pairs(options_.objective);
+  FileAccount account(source.filename, fit);
+
+  file.read([&](const Json& json, std::int64_t line) {
+    Remarks remarks;
+    const Row row = read_row(json, prompter_.chat_template().has_value(), options_.rows, remarks);
+    if (std::holds_alternative<Pair>(row) != pairs) {
+      refuse("The row is {}a preference pair, and the job's method is {}.", pairs ? "not " : "",
+             train::name_of(options_.objective));
+    }
+    const Fitted fitted = fitter.fit(row);
+    fitter.remark_on(row, remarks);
+    const auto* plain = std::get_if<Plain>(&row);
+    account.add_kind(plain && plain->context.empty() && !plain->text.empty(), line);
+    account.add(fitted, remarks, line);
+    const std::int64_t index = std::ssize(result.kept.lengths) + std::ssize(result.held_out.lengths);
+    const bool held_out = options_.holdout && options_.holdout->holds(index);
+    add_row(fitted, line, fit.max_tokens, pairs, held_out ? result.held_out : result.kept);
+    if (see) see({source, line, json, row, held_out, fitted.examples.size()});
+    between_();
+    return true;
+  });
+  account.report(findings);
 }
 
 }  // namespace giveway::data

@@ -13,21 +13,25 @@ std::optional<LengthSpread> spread_of(std::vector<int> lengths) {
   return LengthSpread{lengths.front(), percentile(50), percentile(95), lengths.back()};
 }
 
-std::optional<ShownRow> first_row_of(const Prepared& file, const text::Tokenizer& tokenizer) {
+std::optional<ShownRow> first_row_of(const Prepared& file, const text::Tokenizer& tokenizer, bool paired) {
+  constexpr int kMostSequencesShown = 32;
   if (file.examples.size() == 0) return std::nullopt;
-  const train::Sample sample = file.examples.at(0).front();
-  ShownRow row{.line = file.first_line};
-  for (std::size_t i = 0; i < sample.tokens.size(); ++i) {
-    const bool trained = i > 0 && sample.trained[i] != 0;
-    if (row.spans.empty() || row.spans.back().trained != trained) row.spans.push_back({"", trained});
-    row.spans.back().text += tokenizer.bytes(sample.tokens[i]);
+  const train::Example example = file.examples.at(0);
+  ShownRow row{.line = file.first_line, .sequences = paired ? 1 : static_cast<int>(example.size())};
+  for (int sequence = 0; sequence < std::min(row.sequences, kMostSequencesShown); ++sequence) {
+    const train::Sample& sample = example[sequence];
+    for (std::size_t i = 0; i < sample.tokens.size(); ++i) {
+      const bool trained = i > 0 && sample.trained[i] != 0;
+      if (i == 0 || row.spans.back().trained != trained) row.spans.push_back({"", trained, sequence});
+      row.spans.back().text += tokenizer.bytes(sample.tokens[i]);
+    }
   }
   return row;
 }
 
 }  // namespace
 
-FileReport report_on(const Prepared& file, const text::Tokenizer& tokenizer) {
+FileReport report_on(const Prepared& file, const text::Tokenizer& tokenizer, const train::Objective& objective) {
   FileReport report{.rows = std::ssize(file.lengths),
                     .truncated = file.truncated,
                     .skipped = std::ssize(file.skipped),
@@ -35,7 +39,7 @@ FileReport report_on(const Prepared& file, const text::Tokenizer& tokenizer) {
                     .trained_tokens = file.examples.trained_tokens()};
   report.too_long = file.too_long;
   report.lengths = spread_of(file.lengths);
-  report.first_row = first_row_of(file, tokenizer);
+  report.first_row = first_row_of(file, tokenizer, train::takes_pairs(objective));
   return report;
 }
 

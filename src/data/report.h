@@ -17,9 +17,12 @@ struct ShownRow {
   struct Span {
     std::string text;
     bool trained;
+    int sequence;
   };
 
   std::int64_t line = 0;
+  /// A template that rewrites past turns gives a sequence for each turn. `spans` has those of the first few.
+  int sequences = 1;
   std::vector<Span> spans;
 };
 
@@ -36,6 +39,7 @@ struct FileReport {
   std::optional<ShownRow> first_row;
 };
 
-FileReport report_on(const Prepared& file, const text::Tokenizer& tokenizer);
+/// Of a preference pair, it shows the preferred side.
+FileReport report_on(const Prepared& file, const text::Tokenizer& tokenizer, const train::Objective& objective);
 
 }  // namespace giveway::data

@@ -4,6 +4,8 @@
 #include <variant>
 
 #include "chat/conversation.h"
+#include "data/columns.h"
+#include "data/remarks.h"
 
 namespace giveway::data {
 
@@ -21,14 +23,20 @@ struct Pair {
 
 using Row = std::variant<chat::Conversation, Plain, Pair>;
 
-constexpr std::string_view kKnownForms =
-    "A row needs 'messages', 'conversations', 'instruction' and 'output', 'prompt' and 'completion', 'question' and "
-    "'answer', 'text', 'chosen' and 'rejected', or 'preferred_output' and 'non_preferred_output'.";
+/// How rows are to be understood.
+struct RowOptions {
+  Columns columns;
+  std::optional<std::string> instruction;  ///< The system message of rows that start with none.
+};
 
-/// Whether an object has all the keys of some form.
-bool names_a_form(const Json& row);
+/// A prompt and its completion are a user's and an assistant's turn if the model `chats`, and else plain text. Whatever
+/// in the row is not learned as it stands gets a remark.
+Row read_row(const Json& row, bool chats, const RowOptions& options, Remarks& remarks);
 
-/// A prompt and its completion are a user's and an assistant's turn if the model `chats`, and else plain text.
-Row read_row(const Json& row, bool chats);
+/// For rows whose remarks nobody reads.
+inline Row read_row(const Json& row, bool chats) {
+  Remarks unread;
+  return read_row(row, chats, {}, unread);
+}
 
 }  // namespace giveway::data

@@ -1,13 +1,13 @@
 #include "data/rows.h"
 
 #include "base/strings.h"
-#include "data/line_reader.h"
+#include "data/document.h"
 #include "data/table_rows.h"
 
 namespace giveway::data {
 namespace {
 
-/// White space, and the bytes of UTF-8's byte order mark.
+/// White space, and the bytes of UTF-8's byte order mark, which each of several joined files may bring.
 constexpr std::string_view kBlank = " \t\r\n\xEF\xBB\xBF";
 
 void read_lines(LineReader& reader, std::int64_t& line, const RowSink& sink) {
@@ -53,38 +53,98 @@ void read_array(LineReader& reader, std::int64_t& line, const RowSink& sink) {
   if (next_byte() != LineReader::kEnd) refuse("This is not valid JSON: there is more after the array's end.");
 }
 
-void refuse_other_formats(const Path& path, const std::string& filename) {
-  const File file = File::open(path);
-  std::string start(std::min<std::uint64_t>(file.size(), 4), '\0');
-  file.read_at(0, start.data(), start.size());
-  if (start.starts_with("PK\3\4") || start.starts_with("\x1F\x8B") || start == "PAR1") {
-    refuse("{} is a workbook, an archive or Parquet. Save its rows as CSV or JSONL.", filename);
+void refuse_other_formats(std::string_view start) {
+  if (start.starts_with("\xD0\xCF\x11\xE0"))
+    refuse("It is an old or encrypted Office file. Save it as xlsx with no password, or as CSV.");
+  if (start.starts_with("%PDF-")) refuse("It is a PDF. Save its text as a .txt file.");
+  if (start.substr(0, 4).find('\0') != std::string_view::npos)
+    refuse("It is not text, or it is UTF-32, or UTF-16 with no byte order mark. Save it as UTF-8.");
+}
+
+/// Prose may start with a bracket too, as a Markdown link does.
+bool starts_like_rows(std::string_view start) {
+  std::string marks;
+  for (const char byte : start) {
+    if (marks.size() < 2 && kBlank.find(byte) == std::string_view::npos) marks += byte;
   }
-  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") || start.find('\0') != std::string::npos) {
-    refuse("{} is UTF-16 or UTF-32. Save it as UTF-8.", filename);
+  return marks == "{\"" || marks == "[{";
+}
+
+/// Puts the place before a refusal's message.
+template <typename Work, typename Place>
+auto refusing_at(const Place& place, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kInvalid) throw;
+    refuse("{}: {}", place(), error.what());
   }
 }
 
 }  // namespace
 
-void read_rows(const Path& path, const std::string& filename, const RowSink& sink) {
-  refuse_other_formats(path, filename);
-  LineReader reader(path);
+RowFile::RowFile(Source source, Columns columns) : source_(std::move(source)), columns_(std::move(columns)) {
+  layout_ = refusing_at([&] { return source_.filename; }, [&] { return choose_layout(); });
+}
+
+RowFile::Layout RowFile::choose_layout() {
+  constexpr std::size_t kStart = 256;
+  LineReader reader(source_.path);
+  compressed_ = reader.container() != bridge::Container::Text;
   reader.skip(kBlank);
-  if (reader.peek() == LineReader::kEnd) return;
-  const std::string name = to_lower(filename);
-  const bool named_table = name.ends_with(".csv") || name.ends_with(".tsv");
-  const bool json = name.ends_with(".jsonl") || name.ends_with(".json") ||
-                    (!named_table && (reader.peek() == '{' || reader.peek() == '['));
-  std::int64_t line = reader.line();
-  try {
-    if (!json) return read_table(path, line, sink);
-    if (reader.peek() == '[') return read_array(reader, line, sink);
-    read_lines(reader, line, sink);
-  } catch (const Error& error) {
-    if (error.fault() != Fault::kInvalid) throw;
-    refuse("{}, line {}: {}", filename, line, error.what());
+  if (reader.peek() == LineReader::kEnd) return Layout::kEmpty;
+  if (reader.container() == bridge::Container::Parquet) return Layout::kJson;
+  if (reader.container() == bridge::Container::Workbook) return Layout::kTable;
+  std::string start;
+  while (start.size() < kStart && reader.peek() != LineReader::kEnd) start += static_cast<char>(reader.get());
+  refuse_other_formats(start);
+
+  std::string name = to_lower(source_.filename);
+  if (name.ends_with(".gz")) name = Path(name).stem();
+  const Path extension = Path(name).extension();
+  if (extension == ".csv" || extension == ".tsv") return Layout::kTable;
+  if (extension == ".jsonl" || extension == ".json") return Layout::kJson;
+  if (extension != ".txt" && extension != ".md")
+    return start.starts_with('{') || start.starts_with('[') ? Layout::kJson : Layout::kTable;
+  if (starts_like_rows(start)) return Layout::kJson;
+  if (columns_.chosen()) return Layout::kTable;
+  const std::optional<int> above = lines_above_header(source_.path);
+  lines_above_header_ = above.value_or(0);
+  return above ? Layout::kTable : Layout::kDocument;
+}
+
+std::vector<std::string> RowFile::check(const std::function<void()>& between) const {
+  std::vector<std::string> left_out;
+  if (compressed_) {
+    refusing_at([&] { return source_.filename; },
+                [&] {
+                  LineReader reader(source_.path);
+                  while (!reader.next_block().empty()) between();
+                  left_out = reader.left_out();
+                });
   }
+  if (lines_above_header_ > 0)
+    left_out.push_back(fmt::format("a table's header, so it is no document, and the lines above that ({}) are not used",
+                                   lines_above_header_));
+  if (is_document() && looks_like_a_table(source_.path))
+    left_out.emplace_back(
+        "what looks like a table's header, which names no form, so it is read as a document. To train on its columns, "
+        "choose them with --input and --output");
+  return left_out;
+}
+
+void RowFile::read(const RowSink& sink) const {
+  if (layout_ == Layout::kEmpty) return;
+  std::int64_t line = 1;
+  refusing_at([&] { return fmt::format("{}, line {}", source_.filename, line); },
+              [&] {
+                if (layout_ == Layout::kTable) return read_table(source_.path, columns_, line, sink);
+                LineReader reader(source_.path);
+                if (layout_ == Layout::kDocument) return read_document(reader, line, sink);
+                reader.skip(kBlank);
+                if (reader.peek() == '[') return read_array(reader, line, sink);
+                read_lines(reader, line, sink);
+              });
 }
 
 }  // namespace giveway::data

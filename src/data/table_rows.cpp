@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/strings.h"
+#include "data/form.h"
 #include "data/records.h"
-#include "data/row_forms.h"
 
 namespace giveway::data {
 namespace {
@@ -28,41 +28,71 @@ struct Header {
   auto rank() const { return std::tuple(columns.size() > 1, -records_above, columns.size()); }
 };
 
-std::optional<Header> find_header(const Path& path, char delimiter, std::int64_t& line) {
-  Records records(path, delimiter, line);
-  std::optional<Header> lone;
-  for (int above = 0; above <= kMostRecordsAboveHeader; ++above) {
-    std::optional<Cells> cells = records.next();
-    if (!cells) break;
-    if (cells->size() > kMostColumns) continue;
-    const bool spaced =
-        std::all_of(cells->begin() + 1, cells->end(), [](const std::string& cell) { return cell.starts_with(' '); });
-    Json keys = Json::object();
-    for (std::string& cell : *cells) keys[cell = to_lower(trim(cell))] = "";
-    if (!names_a_form(keys)) continue;
-    if (cells->size() > 1) return Header{delimiter, above, *cells, spaced};
-    if (!lone) lone = {kNoDelimiter, above, *cells};
-  }
-  return lone;
-}
-
-Header choose_header(const Path& path, std::int64_t& line) {
-  const std::int64_t first_line = line;
-  std::optional<Header> best;
-  std::optional<std::pair<std::int64_t, std::string>> trouble;
-  for (const char delimiter : kDelimiters) {
-    try {
-      const std::optional<Header> found = find_header(path, delimiter, line);
-      if (found && (!best || found->rank() > best->rank())) best = found;
-    } catch (const Error& error) {  // The wrong delimiter misreads quotes, so this counts only if none is right.
-      if (!trouble) trouble.emplace(line, error.what());
+/// Looks for the header under each delimiter.
+class HeaderSearch {
+ public:
+  HeaderSearch(const Path& path, const Columns& columns) : path_(path), columns_(columns) {
+    const bool is_workbook = LineReader(path).container() == bridge::Container::Workbook;
+    for (const char delimiter : std::span(kDelimiters).first(is_workbook ? 1 : kDelimiters.size())) {
+      std::int64_t line = 1;
+      try {
+        search(delimiter, line);
+      } catch (const Error& error) {  // The wrong delimiter misreads quotes, so this counts only if none is right.
+        if (!trouble_) trouble_.emplace(line, error.what());
+      }
     }
   }
-  if (best) return *best;
-  line = trouble ? trouble->first : first_line;
-  if (trouble) refuse("{}", trouble->second);
-  refuse("No header was found. {}", kKnownForms);
-}
+
+  const std::optional<Header>& found() const { return best_; }
+
+  Header required(std::int64_t& line) const {
+    if (best_) return *best_;
+    line = trouble_ && likeliest_.size() < 2 ? trouble_->first : likeliest_line_;
+    if (trouble_ && likeliest_.size() < 2) refuse("{}", trouble_->second);
+    refuse("No header was found that names the columns to train on. {}", explain_no_form(likeliest_, columns_));
+  }
+
+ private:
+  void search(char delimiter, std::int64_t& line) {
+    Records records(path_, delimiter, line);
+    std::size_t widest_above = 0;
+    for (int above = 0; above <= kMostRecordsAboveHeader; ++above) {
+      std::optional<Cells> cells = records.next();
+      if (!cells) return;
+      if (cells->size() > kMostColumns) continue;
+      const bool spaced =
+          std::all_of(cells->begin() + 1, cells->end(), [](const std::string& cell) { return cell.starts_with(' '); });
+      Json keys = Json::object();
+      for (std::string& cell : *cells) keys[cell = to_lower(trim(cell))] = "";
+      keys.erase("");
+      note_candidate(keys, above, line);
+      const bool is_under_a_header =
+          std::exchange(widest_above, std::max(widest_above, keys.size())) >= std::max<std::size_t>(cells->size(), 2);
+      if (!names_a_form(keys, columns_)) continue;
+      if (is_under_a_header && form_of(keys, columns_).kind == Form::Kind::kText) continue;  // A cell says "text".
+      const Header header{cells->size() > 1 ? delimiter : kNoDelimiter, above, *cells, spaced};
+      if (!best_ || header.rank() > best_->rank()) best_ = header;
+      if (cells->size() > 1) return;
+    }
+  }
+
+  /// For a message, the header is taken to be the highest record that has several names.
+  void note_candidate(const Json& keys, int above, std::int64_t line) {
+    const auto rank = std::tuple(keys.size() > 1, -above, keys.size());
+    if (!likeliest_.empty() && rank <= likeliest_rank_) return;
+    likeliest_ = keys;
+    likeliest_rank_ = rank;
+    likeliest_line_ = line;
+  }
+
+  const Path& path_;
+  const Columns& columns_;
+  std::optional<Header> best_;
+  std::optional<std::pair<std::int64_t, std::string>> trouble_;
+  Json likeliest_ = Json::object();
+  std::tuple<bool, int, std::size_t> likeliest_rank_;
+  std::int64_t likeliest_line_ = 1;
+};
 
 void drop_spaces(Cells& cells) {
   for (std::string& cell : std::span(cells).subspan(1)) {
@@ -72,31 +102,88 @@ void drop_spaces(Cells& cells) {
   }
 }
 
-Json row_of(const Cells& columns, const Cells& cells) {
+/// Markdown pads its cells. Returns false for the rule under its header.
+bool unpad_markdown(Cells& cells) {
+  for (std::string& cell : cells) cell = std::string(trim(cell));
+  return !std::ranges::all_of(
+      cells, [](const std::string& cell) { return cell.find_first_not_of("-:") == std::string::npos; });
+}
+
+/// An empty cell of a column of lists is no list, and so gives its row no form.
+Json value_of(const std::string& column, const std::string& cell) {
+  return (column == "messages" || column == "conversations") && trim(cell).empty() ? Json() : Json(cell);
+}
+
+Json row_of(const Cells& columns, const Cells& cells, bool is_workbook) {
   Json row = Json::object();
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    if (i >= columns.size() || columns[i].empty()) {
-      // A column with no name before the others is an index, as pandas writes one.
-      if (i == 0 || trim(cells[i]).empty()) continue;
+    if (i < columns.size() && !columns[i].empty()) {
+      row[columns[i]] = value_of(columns[i], cells[i]);
+      continue;
+    }
+    // A column of numbers with no name before the others is an index, as pandas writes one.
+    const bool is_index = i == 0 && cells[i].find_first_not_of("0123456789") == std::string::npos;
+    if (is_index || trim(cells[i]).empty()) continue;
+    if (i > 0 && !is_workbook)
       refuse("Cell {} has no column in the header. If it belongs to the cell before it, put that text in quotes.",
              i + 1);
-    }
-    const bool nested =
-        columns[i] == "messages" || columns[i] == "conversations" || columns[i] == "history" || columns[i] == "tools";
-    row[columns[i]] = !nested                  ? Json(cells[i])
-                      : trim(cells[i]).empty() ? Json()
-                                               : parse_json(cells[i], "'" + columns[i] + "'");
-  }
-  for (std::size_t i = cells.size(); i < columns.size() && !names_a_form(row); ++i) {
-    if (!columns[i].empty()) refuse("The row ends before its '{}' cell.", columns[i]);
+    row[fmt::format("column {}", i + 1)] = cells[i];
   }
   return row;
 }
 
+/// A sheet leaves out the empty cells at a row's end. Elsewhere that is right only for cells that are not needed.
+void fill_short_row(const Cells& columns, const Columns& chosen, bool is_workbook, Json& row) {
+  Json filled = row;
+  std::optional<std::string> missing;
+  for (const std::string& column : columns) {
+    if (column.empty() || !filled.emplace(column, value_of(column, "")).second) continue;
+    if (!missing) missing = column;
+  }
+  if (missing && !is_workbook && !has_form_of(row, filled, chosen))
+    refuse("The row ends before its '{}' cell.", *missing);
+  row = std::move(filled);
+}
+
+/// Whether a record has only names, and no sentence, and the next has as many cells. Prose has commas too.
+bool starts_table(const Path& path, char delimiter, int records_above) {
+  constexpr std::ptrdiff_t kMostSpacesInName = 3;
+  const auto is_name = [](std::string_view cell) {
+    cell = trim(cell);
+    return std::ranges::count(cell, ' ') <= kMostSpacesInName && !cell.ends_with('.') && !cell.starts_with("and ") &&
+           !cell.starts_with("or ");
+  };
+  std::int64_t line = 1;
+  Records records(path, delimiter, line);
+  try {
+    for (int i = 0; i < records_above; ++i) records.next();
+    const Cells names = records.next().value_or(Cells());
+    const auto filled = std::ranges::count_if(names, [](const std::string& cell) { return !trim(cell).empty(); });
+    return filled > 1 && std::ranges::all_of(names, is_name) && records.next().value_or(Cells()).size() == names.size();
+  } catch (const Error&) {
+    return false;  // Prose uses quotes as it likes.
+  }
+}
+
 }  // namespace
 
-void read_table(const Path& path, std::int64_t& line, const RowSink& sink) {
-  const Header header = choose_header(path, line);
+std::optional<int> lines_above_header(const Path& path) {
+  const Columns usual;
+  const HeaderSearch search(path, usual);
+  const std::optional<Header>& header = search.found();
+  if (!header) return std::nullopt;
+  // Any other lone word is a heading.
+  const bool is_table = header->columns.size() == 1 ? header->records_above == 0 && header->columns[0] == "text"
+                                                    : starts_table(path, header->delimiter, header->records_above);
+  return is_table ? std::optional(header->records_above) : std::nullopt;
+}
+
+bool looks_like_a_table(const Path& path) {
+  return std::ranges::any_of(kDelimiters, [&](char delimiter) { return starts_table(path, delimiter, 0); });
+}
+
+void read_table(const Path& path, const Columns& columns, std::int64_t& line, const RowSink& sink) {
+  const Header header = HeaderSearch(path, columns).required(line);
   Records records(path, header.delimiter, line);
   for (int i = 0; i <= header.records_above; ++i) records.next();
   for (const std::string& column : header.columns) {
@@ -110,9 +197,14 @@ void read_table(const Path& path, std::int64_t& line, const RowSink& sink) {
     };
     return std::ranges::equal(cells, header.columns, {}, name);
   };
+  const bool is_markdown = header.delimiter == '|' && header.columns.front().empty() && header.columns.back().empty();
   while (std::optional<Cells> cells = records.next()) {
-    if (header.spaced) drop_spaces(*cells);
-    if (!repeats_header(*cells) && !sink(row_of(header.columns, *cells), line)) return;
+    if (is_markdown && !unpad_markdown(*cells)) continue;
+    if (header.spaced && !records.is_workbook()) drop_spaces(*cells);
+    if (repeats_header(*cells)) continue;
+    Json row = row_of(header.columns, *cells, records.is_workbook());
+    if (cells->size() < header.columns.size()) fill_short_row(header.columns, columns, records.is_workbook(), row);
+    if (!sink(row, line)) return;
   }
 }
 

@@ -18,27 +18,133 @@ int longest_scored_row(const catalog::Base& base, const train::Objective& object
   return tokens;
 }
 
+/// Of the questions that are held for a report, and of the report itself.
+constexpr std::size_t kMostText = 64 << 20;
+
+void count_text(std::size_t bytes, std::size_t& total) {
+  constexpr std::size_t kOverhead = 128;
+  total += bytes + kOverhead;
+  if (total > kMostText)
+    refuse("Replies are given for up to {} MiB of rows. Evaluate fewer rows, or ask for none.", kMostText >> 20);
+}
+
+/// What each trained turn of a row answers.
+std::vector<std::string> questions_of(const data::Row& row) {
+  if (const auto* plain = std::get_if<data::Plain>(&row)) return {plain->context};
+  const auto* pair = std::get_if<data::Pair>(&row);
+  std::vector<std::string> questions;
+  std::string_view last;
+  for (const chat::Message& message : (pair ? pair->preferred : std::get<chat::Conversation>(row)).messages) {
+    if (message.role == "assistant" && message.trained) questions.emplace_back(last);
+    if (message.role != "assistant") last = message.content;
+  }
+  return questions;
+}
+
+/// The rows that are scored, under one instruction.
+struct Rows {
+  struct Place {
+    const data::Source* source;
+    std::int64_t line;
+    std::vector<std::string> questions;
+  };
+
+  data::Dataset examples;
+  std::vector<Place> places;  ///< Of each example, if there are to be replies.
+};
+
+class Evaluator {
+ public:
+  Evaluator(engine::Engine& engine, catalog::Base& base, sched::Pacing pacing, const EvaluationRequest& request,
+            const std::function<void()>& between)
+      : engine_(engine), base_(base), pacing_(pacing), request_(request), between_(between) {}
+
+  Evaluation run() {
+    if (data::starts_with_pair(request_.sources.front(), request_.rows.columns)) evaluation_.objective = train::Dpo();
+    std::optional<Rows> rows;
+    std::optional<std::string> read_under;
+    for (const std::optional<std::string>& adapter : request_.adapters) {
+      std::optional<std::string> instruction = request_.rows.instruction;
+      if (adapter && !instruction) instruction = base_.adapters().get(*adapter).instruction;
+      if (!rows || instruction != read_under) rows = read(instruction);
+      read_under = instruction;
+      evaluation_.models.push_back(judge(*rows, base_.adapters().set_of(adapter)));
+    }
+    return std::move(evaluation_);
+  }
+
+ private:
+  bool wants_replies() const { return request_.wrong_rows || request_.all_rows; }
+
+  Rows read(const std::optional<std::string>& instruction) {
+    data::Preparer::Options options;
+    options.objective = evaluation_.objective;
+    options.fit = {longest_scored_row(base_, evaluation_.objective), data::Fit::kSkip, request_.parse_special};
+    options.rows.columns = request_.rows.columns;
+    options.rows.instruction = instruction;
+    options.holdout = request_.holdout;
+    std::vector<Rows::Place> places;
+    std::size_t text = 0;
+    const auto see = [&](const data::Preparer::Seen& seen) {
+      if (!wants_replies() || seen.held_out != request_.holdout.has_value()) return;
+      const Rows::Place place{&seen.source, seen.line, questions_of(seen.row)};
+      for (const std::string& question : place.questions) count_text(question.size(), text);
+      places.insert(places.end(), seen.examples, place);
+    };
+    data::Findings findings;
+    data::Preparer::Result prepared = data::Preparer(base_.prompter(), options, base_.store().scratch(),
+                                                     engine::HostThrottle(engine_, pacing_, between_))
+                                          .read(request_.sources, findings, see);
+    data::Dataset& examples = (request_.holdout ? prepared.held_out : prepared.kept).examples;
+    if (examples.size() == 0) findings.block("The holdout has no row to score. Give more rows, or a larger one.");
+    if (findings.obstacle) refuse("{}", *findings.obstacle);
+    evaluation_.rows = std::max(evaluation_.rows, examples.size());
+    for (std::string& warning : findings.warnings) {
+      if (std::ranges::count(evaluation_.warnings, warning) == 0) evaluation_.warnings.push_back(std::move(warning));
+    }
+    return {std::move(examples), std::move(places)};
+  }
+
+  ModelResult judge(const Rows& rows, const model::AdapterSet& adapters) {
+    ModelResult result;
+    {
+      engine::BackgroundTask task(engine_, base_, engine::TaskKind::kAwaited, pacing_);
+      result.score = score(base_.model(), rows.examples, adapters, evaluation_.objective, task.runner(between_));
+    }
+    if (!wants_replies()) return result;
+    const Replier replier(engine_, base_, adapters, pacing_, between_);
+    int matches = 0;
+    for (std::size_t index = 0; index < rows.examples.size(); ++index) {
+      train::Example example = rows.examples.at(index);
+      if (train::takes_pairs(evaluation_.objective)) example.resize(1);
+      const bool exact = result.score.is_exact[index];
+      const bool has_room = request_.all_rows || std::ssize(result.rows) < request_.wrong_rows;
+      Reply reply = exact ? replier.exact(example) : replier.first_miss(example, has_room);
+      matches += reply.matches ? 1 : 0;
+      if (!has_room || (reply.matches && !request_.all_rows)) continue;
+      const Rows::Place& place = rows.places[index];
+      const std::string& question = place.questions[std::min(reply.turn, place.questions.size() - 1)];
+      count_text(question.size() + reply.expected.size() + reply.text.size(), reported_text_);
+      result.rows.push_back({place.source->filename, place.line, question, std::move(reply), exact});
+    }
+    result.matches = matches;
+    return result;
+  }
+
+  engine::Engine& engine_;
+  catalog::Base& base_;
+  sched::Pacing pacing_;
+  const EvaluationRequest& request_;
+  const std::function<void()>& between_;
+  Evaluation evaluation_;
+  std::size_t reported_text_ = 0;
+};
+
 }  // namespace
 
-Evaluation evaluate(engine::Engine& engine, catalog::Base& base, sched::Pacing pacing, const data::Source& source,
-                    const std::vector<std::optional<std::string>>& adapters, const std::function<void()>& between) {
-  Evaluation evaluation;
-  if (data::starts_with_pair(source)) evaluation.objective = train::Dpo();
-  const data::FitOptions options{.max_tokens = longest_scored_row(base, evaluation.objective), .fit = data::Fit::kSkip};
-  const data::Prepared file = data::prepare(base.prompter(), source, evaluation.objective, options,
-                                            base.store().scratch(), engine::HostThrottle(engine, pacing, between));
-  data::Findings findings;
-  data::review(file, options, findings);
-  if (findings.obstacle) refuse("{}", *findings.obstacle);
-  evaluation.rows = file.examples.size();
-  evaluation.warnings = std::move(findings.warnings);
-
-  engine::BackgroundTask task(engine, base, engine::TaskKind::kAwaited, pacing);
-  for (const std::optional<std::string>& adapter : adapters) {
-    evaluation.scores.push_back(score(base.model(), file.examples, base.adapters().set_of(adapter),
-                                      evaluation.objective, task.runner(between)));
-  }
-  return evaluation;
+Evaluation evaluate(engine::Engine& engine, catalog::Base& base, sched::Pacing pacing, const EvaluationRequest& request,
+                    const std::function<void()>& between) {
+  return Evaluator(engine, base, pacing, request, between).run();
 }
 
 }  // namespace giveway::eval

@@ -1,21 +1,46 @@
 #pragma once
 
 #include "data/prepare.h"
-#include "engine/engine.h"
+#include "eval/replies.h"
 #include "train/scorer.h"
 
 namespace giveway::eval {
 
-struct Evaluation {
-  train::Objective objective;  ///< By the file's first row.
-  std::size_t rows = 0;
-  std::vector<std::string> warnings;
-  std::vector<train::Score> scores;  ///< One for each model.
+struct EvaluationRequest {
+  std::vector<data::Source> sources;
+  /// By their full names. Nothing stands for the base.
+  std::vector<std::optional<std::string>> adapters;
+  data::RowOptions rows;                 ///< Without an instruction, each adapter gets its own.
+  std::optional<data::Holdout> holdout;  ///< Only the rows that it holds are scored.
+  bool parse_special = false;
+  /// If set, each model replies to the rows that it does not reproduce exactly, and this many wrong replies are kept.
+  std::optional<int> wrong_rows;
+  bool all_rows = false;  ///< Every row's reply is kept.
 };
 
-/// Scores a file under each of some adapters, by their full names, where nothing stands for the base. It is background
-/// work that goes ahead of a job's. `between` is called often, and may throw.
-Evaluation evaluate(engine::Engine& engine, catalog::Base& base, sched::Pacing pacing, const data::Source& source,
-                    const std::vector<std::optional<std::string>>& adapters, const std::function<void()>& between);
+struct RowResult {
+  std::string filename;
+  std::int64_t line = 0;
+  std::string question;
+  Reply reply;
+  bool exact = false;
+};
+
+struct ModelResult {
+  train::Score score;
+  std::optional<int> matches;  ///< Rows whose replies match, the exact ones included.
+  std::vector<RowResult> rows;
+};
+
+struct Evaluation {
+  train::Objective objective;  ///< By the first row.
+  std::size_t rows = 0;
+  std::vector<std::string> warnings;
+  std::vector<ModelResult> models;
+};
+
+/// Scoring is background work that goes ahead of a job's. `between` is called often, and may throw.
+Evaluation evaluate(engine::Engine& engine, catalog::Base& base, sched::Pacing pacing, const EvaluationRequest& request,
+                    const std::function<void()>& between);
 
 }  // namespace giveway::eval

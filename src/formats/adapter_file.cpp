@@ -19,10 +19,13 @@ struct Naming {
   std::string_view b;
 };
 
-constexpr Naming kGguf = {
-    [](int layer, Target target) { return fmt::format("blk.{}.{}.weight", layer, kTargetNames[target].gguf); },
-    ".lora_a", ".lora_b"};
-constexpr Naming kPeft = {[](int layer, Target target) {
+constexpr Naming kGguf = {[](int layer, Target target) -> std::string {
+                            if (target == kLmHead) return "output.weight";
+                            return fmt::format("blk.{}.{}.weight", layer, kTargetNames[target].gguf);
+                          },
+                          ".lora_a", ".lora_b"};
+constexpr Naming kPeft = {[](int layer, Target target) -> std::string {
+                            if (target == kLmHead) return "lm_head";
                             return fmt::format("layers.{}.{}.{}", layer, kTargetNames[target].module,
                                                kTargetNames[target].peft);
                           },
@@ -30,6 +33,7 @@ constexpr Naming kPeft = {[](int layer, Target target) {
 constexpr int kMostValues = 1'000'000'000;
 
 constexpr std::string_view kPeftPrefix = "base_model.model.";
+constexpr const char* kInstructionKey = "giveway.instruction";
 
 /// Leaves the part of each name that is the same with a vision tower and without.
 TensorIndex from_layers_on(const TensorIndex& tensors) {
@@ -39,7 +43,9 @@ TensorIndex from_layers_on(const TensorIndex& tensors) {
       const std::string before = std::string(kPeftPrefix) + root;
       if (name.starts_with(before + "layers.")) tensor.name = name.substr(before.size());
     }
-    renamed.emplace(tensor.name, tensor);
+    if (const std::size_t head = name.find("lm_head."); head != std::string::npos) tensor.name = name.substr(head);
+    // PEFT saves the base's own output layer beside an adapter of it.
+    if (tensor.name != "lm_head.base_layer.weight") renamed.emplace(tensor.name, tensor);
   }
   return renamed;
 }
@@ -49,12 +55,15 @@ std::pair<int, Target> place_of(const StoredTensor& tensor, const Naming& naming
   int layer = 0;
   std::from_chars(name.data() + std::min(name.find_first_of("0123456789"), name.size()), name.data() + name.size(),
                   layer);
-  for (const Target target : kTargets) {
+  for (std::size_t index = 0; index < kTargetNames.size(); ++index) {
+    const auto target = static_cast<Target>(index);
     const std::string stem = naming.stem(layer, target);
     if (name == stem + std::string(naming.a) || name == stem + std::string(naming.b)) return {layer, target};
   }
-  refuse("The adapter's tensor {} matches nothing that can be adapted: only LoRA on a layer's seven projections can.",
-         name);
+  refuse(
+      "The adapter's tensor {} matches nothing that can be adapted: only LoRA on a layer's seven projections and on "
+      "the output layer can.",
+      name);
 }
 
 void read_pairs(const TensorIndex& tensors, const Naming& naming, AdapterFile& adapter) {
@@ -81,6 +90,8 @@ void read_pairs(const TensorIndex& tensors, const Naming& naming, AdapterFile& a
       refuse("The adapter's tensors of {} hold values that are not finite.", stem);
     }
   }
+  std::ranges::sort(adapter.pairs, {},
+                    [](const LoraPair& pair) { return std::tuple(pair.target == kLmHead, pair.layer, pair.target); });
 }
 
 enum class Order : std::uint8_t { kToGguf, kFromGguf };
@@ -133,6 +144,7 @@ AdapterFile read_gguf_adapter(const Path& path, int head_dim) {
                       .base_name = file.string("general.base_model.0.name").value_or(""),
                       .base_fingerprint = file.string("giveway.base_fingerprint").value_or(""),
                       .base_sketch = file.string("giveway.base_sketch").value_or("")};
+  adapter.instruction = file.string(kInstructionKey);
   read_pairs(tensors, kGguf, adapter);
   for (LoraPair& pair : adapter.pairs) pair.b = reordered_b(pair, adapter.rank, head_dim, Order::kFromGguf);
   const double alpha = file.number("adapter.lora.alpha").value_or(0);
@@ -151,6 +163,7 @@ void write_gguf_adapter(const AdapterFile& adapter, int head_dim, const Sink& si
   gguf_set_val_u32(header.get(), "giveway.format", kAdapterFormat);
   gguf_set_val_str(header.get(), "giveway.base_fingerprint", adapter.base_fingerprint.c_str());
   gguf_set_val_str(header.get(), "giveway.base_sketch", adapter.base_sketch.c_str());
+  if (adapter.instruction) gguf_set_val_str(header.get(), kInstructionKey, adapter.instruction->c_str());
 
   const ggml_context_ptr shapes(
       ggml_init({.mem_size = 2 * adapter.pairs.size() * ggml_tensor_overhead(), .no_alloc = true}));
@@ -186,6 +199,7 @@ AdapterFile read_peft_adapter(std::string_view config_json, const Path& weights)
   AdapterFile adapter{.base_name = config.string("base_model_name_or_path").value_or(""),
                       .base_fingerprint = metadata["giveway.base_fingerprint"],
                       .base_sketch = metadata["giveway.base_sketch"]};
+  if (metadata.contains(kInstructionKey)) adapter.instruction = metadata[kInstructionKey];
   read_pairs(from_layers_on(tensors), kPeft, adapter);
   if (config.integer("r", 1).value_or(adapter.rank) != adapter.rank) {
     config.reject("r", fmt::format("does not match the weights, whose rank is {}", adapter.rank));
@@ -201,11 +215,12 @@ std::string peft_config(const AdapterFile& adapter) {
   std::set<int> layers;
   for (const LoraPair& pair : adapter.pairs) {
     modules.insert(kTargetNames[pair.target].peft);
-    layers.insert(pair.layer);
+    if (pair.target != kLmHead) layers.insert(pair.layer);
   }
   Json config = {{"peft_type", "LORA"}, {"task_type", "CAUSAL_LM"},    {"base_model_name_or_path", adapter.base_name},
                  {"r", adapter.rank},   {"lora_alpha", adapter.alpha}, {"lora_dropout", 0.0},
-                 {"bias", "none"},      {"target_modules", modules},   {"layers_to_transform", layers}};
+                 {"bias", "none"},      {"target_modules", modules}};
+  if (!layers.empty()) config["layers_to_transform"] = layers;
   if (adapter.peft_root != "model.") config["exclude_modules"] = ".*vision.*";  // Its layers have the same names.
   return config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -213,15 +228,16 @@ std::string peft_config(const AdapterFile& adapter) {
 void write_peft_weights(const AdapterFile& adapter, const Sink& sink) {
   std::vector<FloatTensor> tensors;
   for (const LoraPair& pair : adapter.pairs) {
-    const std::string stem = std::string(kPeftPrefix) + adapter.peft_root + kPeft.stem(pair.layer, pair.target);
+    const std::string stem = std::string(kPeftPrefix) + (pair.target == kLmHead ? "" : adapter.peft_root) +
+                             kPeft.stem(pair.layer, pair.target);
     tensors.push_back({stem + std::string(kPeft.a), adapter.rank, pair.a});
     tensors.push_back({stem + std::string(kPeft.b), std::ssize(pair.b) / adapter.rank, pair.b});
   }
-  write_safetensors(tensors,
-                    {{"format", "pt"},
-                     {"giveway.base_fingerprint", adapter.base_fingerprint},
-                     {"giveway.base_sketch", adapter.base_sketch}},
-                    sink);
+  Metadata metadata = {{"format", "pt"},
+                       {"giveway.base_fingerprint", adapter.base_fingerprint},
+                       {"giveway.base_sketch", adapter.base_sketch}};
+  if (adapter.instruction) metadata[kInstructionKey] = *adapter.instruction;
+  write_safetensors(tensors, metadata, sink);
 }
 
 AdapterFile read_adapter(const Path& path, int head_dim) {

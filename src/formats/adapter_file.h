@@ -13,7 +13,7 @@ constexpr int kAdapterFormat = 1;
 
 /// One adapted projection, in Hugging Face's order of rows.
 struct LoraPair {
-  int layer = 0;
+  int layer = 0;  ///< 0 for kLmHead.
   Target target = kQuery;
   std::vector<float> a;  ///< [rank][inputs]
   std::vector<float> b;  ///< [outputs][rank]
@@ -23,12 +23,13 @@ struct LoraPair {
 struct AdapterFile {
   int rank = 0;
   float alpha = 0;
-  std::vector<LoraPair> pairs;  ///< By layer, then target.
+  std::vector<LoraPair> pairs;  ///< By layer, then target. The output layer is last.
   std::string architecture;     ///< GGUF's name, or empty if the file does not say.
   std::string base_name;
-  std::string base_fingerprint;      ///< Only in our own files.
-  std::string base_sketch;           ///< Likewise: a WeightSketch as text. Early files lack it.
-  std::string peft_root = "model.";  ///< What holds the layers, in the model that PEFT would load.
+  std::string base_fingerprint;            ///< Only in our own files.
+  std::string base_sketch;                 ///< Likewise: a WeightSketch as text. Early files lack it.
+  std::string peft_root = "model.";        ///< What holds the layers, in the model that PEFT would load.
+  std::optional<std::string> instruction;  ///< The system message of conversations that start with none.
 };
 
 /// `head_dim` says how the base's GGUF interleaves the rows of q and k. It is 0 for a family that it leaves alone.

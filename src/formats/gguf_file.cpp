@@ -74,9 +74,13 @@ void GgufFile::index_into(TensorIndex& index) const {
     const std::int64_t* shape = gguf_get_tensor_ne(header, id);
     // ggml bounds the product of all four sizes, which says nothing of the others if one is 0.
     const std::int64_t rows = std::count(shape, shape + GGML_MAX_DIMS, 0) > 0 ? 0 : shape[1] * shape[2] * shape[3];
+    int dimensions = GGML_MAX_DIMS;
+    while (dimensions > 1 && shape[dimensions - 1] == 1) --dimensions;
+    std::vector<std::int64_t> sizes(shape, shape + dimensions);
+    std::ranges::reverse(sizes);
     add_checked(index, {file_, gguf_get_tensor_name(header, id),
                         gguf_get_data_offset(header) + gguf_get_tensor_offset(header, id),
-                        gguf_get_tensor_type(header, id), shape[0], rows});
+                        gguf_get_tensor_type(header, id), shape[0], rows, std::move(sizes)});
   }
 }
 

@@ -16,6 +16,7 @@ class GgufFile {
   explicit GgufFile(const Path& path);
 
   const std::string& name() const { return file_->name(); }
+  const gguf_context* header() const { return header_.get(); }
   void index_into(TensorIndex& index) const;
 
   std::optional<std::string> string(const std::string& key) const;

@@ -46,8 +46,14 @@ void ModelFiles::open_folder() {
   for (const std::string& shard : shards) index_safetensors(path_ / Path(shard).filename(), tensors_);
 }
 
+std::string ModelFiles::merge_mark() const {
+  if (gguf_) return gguf_->string(kGgufMergeKey).value_or("");
+  const Json config = json("config.json");
+  return Fields(config, "config.json").string(kFolderMergeKey).value_or("");
+}
+
 std::optional<std::string> ModelFiles::text(const std::string& name) const {
-  if (gguf_ || !std::filesystem::exists(path_ / name)) return std::nullopt;
+  if (!has(name)) return std::nullopt;
   return read_file(path_ / name);
 }
 

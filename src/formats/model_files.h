@@ -7,6 +7,10 @@
 
 namespace giveway::formats {
 
+/// Where a merged model has its mark: among a GGUF file's keys, and in config.json.
+constexpr const char* kGgufMergeKey = "giveway.merge";
+constexpr const char* kFolderMergeKey = "giveway_merge";
+
 /// A model on disk: a GGUF file (split or not), or a Hugging Face folder (sharded or not).
 class ModelFiles {
  public:
@@ -16,6 +20,10 @@ class ModelFiles {
   const GgufFile* gguf() const { return gguf_ ? &*gguf_ : nullptr; }
   const TensorIndex& tensors() const { return tensors_; }
 
+  /// What tells a model that Giveway merged from its base, whatever type it has. Empty for any other model.
+  std::string merge_mark() const;
+
+  bool has(const std::string& name) const { return !gguf_ && std::filesystem::exists(path_ / name); }
   /// A file of the folder, if it is there.
   std::optional<std::string> text(const std::string& name) const;
   /// The same for a JSON file. An absent one is null.

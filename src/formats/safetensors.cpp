@@ -1,6 +1,7 @@
 #include "formats/safetensors.h"
 
 #include <array>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -10,15 +11,19 @@ namespace {
 
 constexpr std::uint64_t kLongestHeader = 100'000'000;  // The format's own limit.
 
-StoredTensor describe(const std::shared_ptr<const File>& file, std::uint64_t data_start, const std::string& name,
-                      const Json& entry) {
+const std::map<std::string, ggml_type>& dtypes() {
   static const std::map<std::string, ggml_type> types = {
       {"F32", GGML_TYPE_F32}, {"F16", GGML_TYPE_F16}, {"BF16", GGML_TYPE_BF16}};
+  return types;
+}
+
+StoredTensor describe(const std::shared_ptr<const File>& file, std::uint64_t data_start, const std::string& name,
+                      const Json& entry) {
   const std::string dtype = entry.at("dtype");
-  if (!types.contains(dtype)) {
+  if (!dtypes().contains(dtype)) {
     refuse("{}: the tensor {} has the type {}. F32, F16 and BF16 are supported.", file->name(), name, dtype);
   }
-  StoredTensor tensor{.file = file, .name = name, .type = types.at(dtype)};
+  StoredTensor tensor{.file = file, .name = name, .type = dtypes().at(dtype)};
   const std::array<std::uint64_t, 2> span = entry.at("data_offsets");
   double elements = 1;
   for (const Json& size : entry.at("shape")) {
@@ -26,6 +31,7 @@ StoredTensor describe(const std::shared_ptr<const File>& file, std::uint64_t dat
     if (elements < 1 || elements > 1e15) refuse("{}: the tensor {} has an impossible shape.", file->name(), name);
     tensor.rows *= tensor.columns;
     tensor.columns = size;
+    tensor.shape.push_back(tensor.columns);
   }
   if (span[0] > span[1] || span[1] > UINT64_MAX - data_start || span[1] - span[0] != tensor.rows * tensor.row_bytes()) {
     refuse("{}: the size of the tensor {} does not match its shape.", file->name(), name);
@@ -61,19 +67,28 @@ Metadata index_safetensors(const Path& path, TensorIndex& index) {
   return metadata;
 }
 
-void write_safetensors(std::span<const FloatTensor> tensors, const Metadata& metadata, const Sink& sink) {
-  Json header = {{"__metadata__", metadata}};
+void write_safetensors_header(std::span<const TensorHeading> tensors, const Metadata& metadata, const Sink& sink) {
+  nlohmann::json header = {{"__metadata__", metadata}};
   std::size_t offset = 0;
-  for (const FloatTensor& tensor : tensors) {
-    header[tensor.name] = {{"dtype", "F32"},
-                           {"shape", {tensor.rows, std::ssize(tensor.values) / tensor.rows}},
-                           {"data_offsets", {offset, offset + tensor.values.size_bytes()}}};
-    offset += tensor.values.size_bytes();
+  for (const TensorHeading& tensor : tensors) {
+    const auto dtype = std::ranges::find_if(dtypes(), [&](const auto& entry) { return entry.second == tensor.type; });
+    const std::size_t bytes =
+        std::accumulate(tensor.shape.begin(), tensor.shape.end(), ggml_type_size(tensor.type), std::multiplies());
+    header[tensor.name] = {
+        {"dtype", dtype->first}, {"shape", tensor.shape}, {"data_offsets", {offset, offset + bytes}}};
+    offset += bytes;
   }
-  std::string text = to_text(header);
+  std::string text = header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   text.resize((text.size() + 7) / 8 * 8, ' ');
   sink(bytes_of(std::array<std::uint64_t, 1>{text.size()}));
   sink(text);
+}
+
+void write_safetensors(std::span<const FloatTensor> tensors, const Metadata& metadata, const Sink& sink) {
+  std::vector<TensorHeading> headings;
+  for (const FloatTensor& tensor : tensors)
+    headings.push_back({tensor.name, {tensor.rows, std::ssize(tensor.values) / tensor.rows}, GGML_TYPE_F32});
+  write_safetensors_header(headings, metadata, sink);
   for (const FloatTensor& tensor : tensors) sink(bytes_of(tensor.values));
 }
 

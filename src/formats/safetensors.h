@@ -21,6 +21,15 @@ struct FloatTensor {
 /// Takes the bytes of a file, in order.
 using Sink = std::function<void(std::string_view)>;
 
+/// What a header says of a tensor.
+struct TensorHeading {
+  std::string name;
+  std::vector<std::int64_t> shape;
+  ggml_type type;  ///< F32, F16 or BF16.
+};
+
+/// The tensors' bytes must follow, in this order.
+void write_safetensors_header(std::span<const TensorHeading> tensors, const Metadata& metadata, const Sink& sink);
 void write_safetensors(std::span<const FloatTensor> tensors, const Metadata& metadata, const Sink& sink);
 
 }  // namespace giveway::formats

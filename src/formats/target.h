@@ -11,9 +11,10 @@
 
 namespace giveway::formats {
 
-/// The projections of a layer, each of which LoRA can adapt.
-enum Target : std::uint8_t { kQuery, kKey, kValue, kOutput, kGate, kUp, kDown };
-constexpr std::array kTargets = {kQuery, kKey, kValue, kOutput, kGate, kUp, kDown};
+/// What LoRA can adapt: the projections of a layer, and the output layer.
+enum Target : std::uint8_t { kQuery, kKey, kValue, kOutput, kGate, kUp, kDown, kLmHead };
+/// Those of a layer.
+inline constexpr std::array kTargets = {kQuery, kKey, kValue, kOutput, kGate, kUp, kDown};
 
 struct TargetNames {
   std::string_view gguf;
@@ -21,7 +22,7 @@ struct TargetNames {
   std::string_view peft;
 };
 
-constexpr std::array<TargetNames, kTargets.size()> kTargetNames = {{
+constexpr std::array<TargetNames, kLmHead + 1> kTargetNames = {{
     {"attn_q", "self_attn", "q_proj"},
     {"attn_k", "self_attn", "k_proj"},
     {"attn_v", "self_attn", "v_proj"},
@@ -29,12 +30,13 @@ constexpr std::array<TargetNames, kTargets.size()> kTargetNames = {{
     {"ffn_gate", "mlp", "gate_proj"},
     {"ffn_up", "mlp", "up_proj"},
     {"ffn_down", "mlp", "down_proj"},
+    {"output", "", "lm_head"},
 }};
 
 /// By GGUF's name or PEFT's.
 constexpr std::optional<Target> target_named(std::string_view name) {
-  for (const Target target : kTargets) {
-    if (name == kTargetNames[target].gguf || name == kTargetNames[target].peft) return target;
+  for (std::size_t index = 0; index < kTargetNames.size(); ++index) {
+    if (name == kTargetNames[index].gguf || name == kTargetNames[index].peft) return static_cast<Target>(index);
   }
   return std::nullopt;
 }

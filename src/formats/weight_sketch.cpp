@@ -43,6 +43,7 @@ bool read_hex(std::string_view digits, Number& number) {
 
 // The first row is the same in both formats, however GGUF permutes the rows of a head.
 WeightSketch::WeightSketch(const ModelFiles& files) {
+  if (const std::string mark = files.merge_mark(); !mark.empty()) merge_ = fnv_hash(mark);
   for (const auto& [stored_name, tensor] : files.tensors()) {
     const std::optional<std::string> name = sketch_name(stored_name);
     if (!name) continue;
@@ -59,6 +60,7 @@ std::string WeightSketch::to_text() const {
   for (const auto& [name, sample] : samples_)
     entries.push_back(
         fmt::format("{}:{:x}:{:04x}", name, static_cast<int>(sample.type), fmt::join(sample.weights, "")));
+  if (merge_ != 0) entries.push_back(fmt::format("merge:{:x}", merge_));
   return fmt::to_string(fmt::join(entries, " "));
 }
 
@@ -66,6 +68,7 @@ std::optional<WeightSketch> WeightSketch::from_text(std::string_view text) {
   WeightSketch sketch;
   for (const std::string& entry : split(text, ' ')) {
     const std::vector<std::string> fields = split(entry, ':');
+    if (fields.size() == 2 && fields[0] == "merge" && read_hex(fields[1], sketch.merge_)) continue;
     unsigned type = 0;
     if (fields.size() != 3 || fields[2].size() != kWeights * kHexDigitsOfHalf) return std::nullopt;
     if (!read_hex(fields[1], type) || type >= GGML_TYPE_COUNT || ggml_blck_size(static_cast<ggml_type>(type)) == 0)
@@ -94,6 +97,7 @@ float WeightSketch::Sample::rounding(float size) const {
 bool WeightSketch::matches(const WeightSketch& other) const {
   constexpr int kMostFineMisses = 2;
   constexpr double kLargestShareOfCoarseMisses = 0.05;  // Quantizers that minimize an error clip some weights.
+  if (merge_ != other.merge_) return false;
   int fine_misses = 0;
   int coarse_misses = 0;
   int coarse_weights = 0;

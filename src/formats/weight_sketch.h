@@ -25,8 +25,10 @@ class WeightSketch {
   static std::optional<WeightSketch> from_text(std::string_view text);
   std::string to_text() const;
 
-  /// Whether rounding to the two files' types explains their difference. A coarse type can hide a merge.
+  /// Whether rounding to the two files' types explains their difference. A coarse type can hide a merge,
+  /// unless it is one of ours, which has a mark.
   bool matches(const WeightSketch& other) const;
+  bool is_of_marked_merge() const { return merge_ != 0; }
   /// The summed squares of the differences, to choose among several matches.
   double distance(const WeightSketch& other) const;
 
@@ -41,6 +43,7 @@ class WeightSketch {
   };
 
   std::map<std::string, Sample> samples_;  ///< By names that both formats share, such as 3.q_proj.
+  std::uint64_t merge_ = 0;                ///< A hash of the files' mark, or 0 if they have none.
 };
 
 }  // namespace giveway::formats

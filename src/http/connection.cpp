@@ -27,7 +27,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t kBufferBytes = 64 << 10;  // Also the most that a header or a chunk's line can take.
 constexpr std::uint64_t kLargestBody = 64 << 20;
-constexpr std::uint64_t kLargestForm = std::uint64_t{4} << 30;
 constexpr std::uint64_t kHeavyBody = 1 << 20;
 constexpr int kHeavyNiceness = 10;
 constexpr std::size_t kMostUnsent = 64 << 20;  // Of a stream.
@@ -58,7 +57,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     spool_.reset();
     parser_ = std::make_unique<Parser>();
     parser_->header_limit(kBufferBytes / 2);
-    parser_->body_limit(kLargestForm);
+    parser_->body_limit(kLargestUpload);
     close_after(place_.size() > 0 ? shared_.timeout : kLinger);
     beast::http::async_read_header(socket_, buffer_, *parser_, then(&Connection::on_head));
   }
@@ -182,7 +181,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     using Problem = beast::http::error;
     if (error == Problem::body_limit) {
       return refuse_request(413, fmt::format("The body is too large. The limit is {} MiB, and {} GiB for an upload.",
-                                             kLargestBody >> 20, kLargestForm >> 30));
+                                             kLargestBody >> 20, kLargestUpload >> 30));
     }
     const bool malformed = error.category() == make_error_code(Problem::bad_method).category() &&
                            error != Problem::end_of_stream && error != Problem::partial_message;

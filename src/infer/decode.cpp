@@ -68,7 +68,7 @@ void Decoder::build(Partition& partition) {
     x = model_.layers[layer].forward(blocks, x, pool_.layer(layer));
   }
   if (&partition == &partitions_.back()) {
-    graph->output(model::logits(*graph, model_, x), logits_.data());
+    graph->output(model::logits(*graph, model_, batch_, x), logits_.data());
   } else {
     graph->output(x, stream_.data());
   }

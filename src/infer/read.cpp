@@ -49,9 +49,14 @@ void Read::add_logits(const model::Model& model, kernels::Tensor* x) {
   const auto build = [this, &model, x](kernels::Graph& graph, int first, int count) {
     ready_ = std::span(wanted_).subspan(first, count);
     std::vector<std::int32_t> rows;
-    for (const Wanted& wanted : ready_) rows.push_back(wanted.row);
+    model::Batch batch;
+    for (const Wanted& wanted : ready_) {
+      rows.push_back(wanted.row);
+      batch.add(wanted.position, 1, {}, wanted.chunk->sequence->adapters);
+    }
     logits_.resize(rows.size() * model.config.vocabulary);
-    graph.output(model::logits(graph, model, ggml_get_rows(graph.context(), x, graph.input(rows))), logits_.data());
+    graph.output(model::logits(graph, model, batch, ggml_get_rows(graph.context(), x, graph.input(rows))),
+                 logits_.data());
   };
   model::Stage stage = model::product_stage(model::kLogits, static_cast<int>(wanted_.size()), model.head.size(), build);
   stage.grain = 1;  // The head is as large as many layers.

@@ -37,6 +37,7 @@ DeletedJob delete_job(catalog::Base& base, Queue& queue, const std::string& id) 
   std::vector<std::string> own_files;
   if (job.settings.round || job.settings.direct) own_files = job.settings.files();
   if (job.result_file) own_files.push_back(*job.result_file);
+  if (job.held_out_file) own_files.push_back(*job.held_out_file);
   for (const std::string& own : own_files) {
     if (const std::optional<Json> file = base.store().database().get(store::Table::kFiles, own))
       try_to_remove(queue, *file, false, deleted.cleanup);

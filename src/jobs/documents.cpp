@@ -83,7 +83,14 @@ void write_settings(const Settings& settings, Json& document) {
   document["training_file"] = settings.training_file;
   document["validation_file"] = or_null(settings.validation_file);
   document["suffix"] = or_null(settings.suffix);
-  Json hyperparameters = {{"n_epochs", settings.epochs},
+  document["more_training_files"] = settings.more_training_files;
+  document["holdout"] = or_null(settings.holdout);
+  document["columns"] = {{"input", settings.rows.columns.input}, {"output", or_null(settings.rows.columns.output)}};
+  document["instruction"] = or_null(settings.rows.instruction);
+  document["parse_special"] = settings.parse_special;
+  // An earlier release that opens format 2 needs a number here.
+  document["enough_epochs"] = !settings.epochs;
+  Json hyperparameters = {{"n_epochs", settings.epochs.value_or(1)},
                           {"batch_size", settings.batch_size},
                           {"learning_rate_multiplier", settings.multiplier}};
   document["hyperparameters"] = hyperparameters;
@@ -115,7 +122,7 @@ void write_settings(const Settings& settings, Json& document) {
     internal["direct"] = {{"out", direct->out},
                           {"held_out", direct->held_out},
                           {"windows", direct->windows},
-                          {"parse_special", direct->parse_special},
+                          {"parse_special", settings.parse_special},
                           {"memory_mib", or_null(direct->memory_mib)},
                           {"ignored", direct->ignored}};
   }
@@ -129,7 +136,16 @@ Settings settings_in(const Json& document) {
   if (const Json* dpo = member(document.at("method"), "dpo"))
     settings.objective = train::Dpo{dpo->at("hyperparameters").at("beta")};
   const Json& hyperparameters = document.at("hyperparameters");
-  settings.epochs = hyperparameters.at("n_epochs");
+  settings.epochs = hyperparameters.at("n_epochs").get<int>();
+  if (document.value("enough_epochs", false)) settings.epochs.reset();
+  if (const Json* more = member(document, "more_training_files")) more->get_to(settings.more_training_files);
+  settings.holdout = optional_at<double>(document, "holdout");
+  if (const Json* columns = member(document, "columns")) {
+    columns->at("input").get_to(settings.rows.columns.input);
+    settings.rows.columns.output = optional_at<std::string>(*columns, "output");
+  }
+  settings.rows.instruction = optional_at<std::string>(document, "instruction");
+  settings.parse_special = document.value("parse_special", false);
   settings.batch_size = hyperparameters.at("batch_size");
   settings.multiplier = hyperparameters.at("learning_rate_multiplier");
   settings.seed = document.at("seed");
@@ -167,7 +183,7 @@ Settings settings_in(const Json& document) {
     read.out = direct->at("out");
     read.held_out = direct->at("held_out");
     read.windows = direct->at("windows");
-    read.parse_special = direct->at("parse_special");
+    settings.parse_special = direct->at("parse_special");
     read.memory_mib = optional_at<int>(*direct, "memory_mib");
     direct->at("ignored").get_to(read.ignored);
   }
@@ -194,6 +210,8 @@ Json document_of(const Job& job) {
   write_settings(job.settings, document);
 
   Json figures = named_figures(job.progress);
+  figures["held_out_file"] = or_null(job.held_out_file);
+  figures["summary"] = or_null(job.summary);
   figures["gate"] = job.verdict ? verdict_document(*job.verdict) : Json();
   figures.update(pacing_document(job.settings.pacing));
   figures.update(named_figures(job.pacing_figures));
@@ -228,6 +246,8 @@ Job job_in(const Json& document) {
   const Json& figures = document.at("giveway");
   job.progress = figures_in<Progress>(figures);
   job.pacing_figures = figures_in<PacingFigures>(figures);
+  job.held_out_file = optional_at<std::string>(figures, "held_out_file");
+  job.summary = optional_at<std::string>(figures, "summary");
   if (const Json* gate = member(figures, "gate")) job.verdict = verdict_in(*gate);
   const Json& internal = document.at("internal");
   if (const Json* data = member(internal, "data")) {

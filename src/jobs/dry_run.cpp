@@ -35,7 +35,7 @@ Seconds pass_time(const JobContext& context, const Settings& settings, const dat
 
 void add_disk_use(catalog::Base& base, DryRun& report) {
   const std::uint64_t adapter = sizeof(float) * shape_for(base, report.settings).parameters(base.config());
-  report.disk_bytes = (report.settings.epochs + 1) * adapter;
+  report.disk_bytes = (report.epochs + 1) * adapter;
   report.peak_disk_bytes = report.disk_bytes + kCopiesInResumeFiles * adapter;
   std::error_code unknown;
   const std::uint64_t free = std::filesystem::space(base.store().folder(), unknown).available;
@@ -66,13 +66,14 @@ DryRun report_on(const JobContext& context, const Settings& settings, const JobD
   DryRun report;
   report.settings = settings;
   report.findings = job.findings;
-  report.steps = settings.epochs * job.steps_per_epoch;
+  report.epochs = job.epochs;
+  report.steps = job.epochs * job.steps_per_epoch;
   report.memory_bytes = job.memory_bytes;
-  report.training = data::report_on(job.training, context.base.tokenizer());
-  report.expected = settings.epochs * pass_time(context, settings, job.training.examples, true);
+  report.training = data::report_on(job.training, context.base.tokenizer(), settings.objective);
+  report.expected = job.epochs * pass_time(context, settings, job.training.examples, true);
   if (job.validation) {
-    report.validation = data::report_on(*job.validation, context.base.tokenizer());
-    report.expected += (settings.epochs + 1) * pass_time(context, settings, job.validation->examples, false);
+    report.validation = data::report_on(*job.validation, context.base.tokenizer(), settings.objective);
+    report.expected += (job.epochs + 1) * pass_time(context, settings, job.validation->examples, false);
   }
   add_disk_use(context.base, report);
   return report;

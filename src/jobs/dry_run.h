@@ -11,6 +11,7 @@ struct DryRun {
   data::FileReport training;
   std::optional<data::FileReport> validation;
   data::Findings findings;
+  int epochs = 0;  ///< With "enough" this is the most, and so is all that follows from it.
   std::int64_t steps = 0;
   std::size_t memory_bytes = 0;
   std::uint64_t disk_bytes = 0;       ///< Its adapter and checkpoints, which stay.

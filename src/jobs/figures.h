@@ -15,6 +15,7 @@ namespace giveway::jobs {
 struct Progress {
   std::int64_t step = 0;
   std::optional<std::int64_t> steps;
+  std::optional<std::int64_t> epochs;  ///< With "enough", these two are the most until the job has trained.
   std::int64_t tokens_done = 0;
   std::optional<std::int64_t> tokens_total;
   std::optional<double> tokens_per_s;
@@ -27,6 +28,7 @@ struct Progress {
   static void for_each(Self& self, const Visit& visit) {
     visit("step", self.step);
     visit("steps", self.steps);
+    visit("epochs", self.epochs);
     visit("tokens_done", self.tokens_done);
     visit("tokens_total", self.tokens_total);
     visit("tokens_per_s", self.tokens_per_s);

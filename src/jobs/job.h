@@ -47,6 +47,8 @@ struct Job {
   Progress progress;
   PacingFigures pacing_figures;
   std::optional<DataSummary> data;
+  std::optional<std::string> held_out_file;  ///< The rows that `holdout` set aside.
+  std::optional<std::string> summary;        ///< What training did, in plain words, once it is over.
   std::optional<eval::Verdict> verdict;
 
   bool has_ended() const {

@@ -11,12 +11,15 @@ struct JobData {
   std::optional<data::Prepared> validation;
   std::optional<data::Dataset> check;  ///< The gate's.
   std::int64_t steps_per_epoch = 0;
+  int epochs = 0;  ///< With "enough", the most.
   std::size_t memory_bytes = 0;
   /// A dry run reports an obstacle, and a job fails with it.
   data::Findings findings;
 };
 
-/// Reads a job's files through. `between` is called often, and may throw. A bad row is a refusal.
-JobData read_job_data(catalog::Base& base, const Settings& settings, const std::function<void()>& between);
+/// Reads a job's files through. `between` is called often, and may throw. A bad row is a refusal. `held_out` is given
+/// each row that `holdout` sets aside.
+JobData read_job_data(catalog::Base& base, const Settings& settings, const std::function<void()>& between,
+                      const std::function<void(const Json& row)>& held_out = {});
 
 }  // namespace giveway::jobs

@@ -118,6 +118,15 @@ std::vector<Event> JobStore::events(const std::string& job, store::Query query) 
   return events;
 }
 
+void JobStore::each_step(const std::string& job, const std::function<void(const StepMetrics&)>& visit) const {
+  store::Query page{.limit = 1000, .newest_first = false};
+  for (std::vector<Event> some; !(some = events(job, page)).empty(); page.after = some.back().id) {
+    for (const Event& event : some) {
+      if (const auto* step = std::get_if<StepMetrics>(&event.data)) visit(*step);
+    }
+  }
+}
+
 void JobStore::add_checkpoint(Checkpoint checkpoint) {
   checkpoint.id = id_within("ftckpt", checkpoint.job, checkpoint.step);
   database_.put(Table::kCheckpoints, document_of(checkpoint), checkpoint.job);

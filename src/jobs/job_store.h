@@ -35,6 +35,8 @@ class JobStore {
   /// The gate's decision. A job has one such event.
   void note_gate(const std::string& job, const eval::Verdict& verdict);
   std::vector<Event> events(const std::string& job, store::Query query) const;
+  /// Oldest first.
+  void each_step(const std::string& job, const std::function<void(const StepMetrics&)>& visit) const;
 
   /// It gives the checkpoint its id.
   void add_checkpoint(Checkpoint checkpoint);

@@ -11,16 +11,10 @@ std::string write_results(store::Store& store, const JobStore& jobs, const std::
     if (checkpoint.valid_loss) validation[checkpoint.step] = number(*checkpoint.valid_loss);
   }
   std::string csv = "step,train_loss,valid_loss,learning_rate\n";
-  store::Query page{.limit = 1000, .newest_first = false};
-  for (std::vector<Event> events; !(events = jobs.events(job, page)).empty(); page.after = events.back().id) {
-    for (const Event& event : events) {
-      const auto* step = std::get_if<StepMetrics>(&event.data);
-      if (!step) continue;
-      const std::string valid_loss = validation.contains(step->step) ? validation[step->step] : "";
-      csv +=
-          fmt::format("{},{},{},{}\n", step->step, number(step->train_loss), valid_loss, number(step->learning_rate));
-    }
-  }
+  jobs.each_step(job, [&](const StepMetrics& step) {
+    const std::string valid_loss = validation.contains(step.step) ? validation[step.step] : "";
+    csv += fmt::format("{},{},{},{}\n", step.step, number(step.train_loss), valid_loss, number(step.learning_rate));
+  });
   return store.add_file("step_metrics.csv", kResultsPurpose, csv).at("id");
 }
 

@@ -9,6 +9,7 @@
 #include "engine/host_throttle.h"
 #include "eval/gate.h"
 #include "jobs/memory.h"
+#include "jobs/outcome.h"
 #include "jobs/results.h"
 
 namespace giveway::jobs {
@@ -30,10 +31,22 @@ Run::Run(const JobContext& context, JobStore& jobs, engine::BackgroundTask& task
       settings_(job.settings),
       name_(std::move(name)),
       data_(read_data()),
-      steps_(settings_.epochs * data_.steps_per_epoch) {}
+      steps_(data_.epochs * data_.steps_per_epoch) {}
+
+JobData Run::read_and_hold_out() {
+  const std::function<void()> between = throttle([this] { leave_if_asked(); });
+  if (!settings_.holdout || jobs_.get(id_).held_out_file) return read_job_data(base_, settings_, between);
+  std::unique_ptr<JobData> data;
+  const Json file = base_.store().add_file("held-out.jsonl", "evals", nullptr, [&](const AtomicFile& out) {
+    data = std::make_unique<JobData>(
+        read_job_data(base_, settings_, between, [&](const Json& row) { out.append(to_text(row) + "\n"); }));
+  });
+  jobs_.change(id_, [&](Job& job) { job.held_out_file = file.at("id").get<std::string>(); });
+  return std::move(*data);
+}
 
 JobData Run::read_data() {
-  JobData data = read_job_data(base_, settings_, throttle([this] { leave_if_asked(); }));
+  JobData data = read_and_hold_out();
   if (data.findings.obstacle) refuse("{}", *data.findings.obstacle);
   // The server may have less memory than when the job was made.
   const auto longest = [](const data::Prepared& file) {
@@ -47,12 +60,41 @@ JobData Run::read_data() {
 Run::Result Run::finish() {
   formats::AdapterFile file = train_to_the_end();
   leave_if_asked();
+  sum_up();
   write_direct_copy(file);
   base_.adapters().add(name_, {adapters::Source::kJob, settings_.suffix, settings_.from}, std::move(file), throttle());
   Result result;
   if (settings_.promote_to && data_.check) result.verdict = pass_gate(*settings_.promote_to, *data_.check);
   result.result_file = write_results(base_.store(), jobs_, id_);
   return result;
+}
+
+void Run::sum_up() {
+  const Job job = jobs_.get(id_);
+  if (job.summary) return;  // It was cut off after this.
+  LossHistory losses;
+  losses.epochs = checkpoints_so_far();
+  losses.held_out_before = job.progress.valid_loss_before;
+  jobs_.each_step(id_, [&](const StepMetrics& step) { losses.steps.push_back(step.train_loss); });
+  // Events are lost on a full disk.
+  if (losses.steps.empty()) losses.steps.push_back(point_.epoch_loss.mean());
+  const Outcome outcome = outcome_of(settings_, losses);
+  jobs_.note(id_, Level::kInfo, outcome.summary);
+  if (outcome.warning) jobs_.note(id_, Level::kWarn, *outcome.warning);
+  jobs_.change(id_, [&](Job& stored) { stored.summary = outcome.summary; });
+}
+
+/// It goes by what is stored, so a job that was cut off comes to the same end.
+bool Run::is_over() const {
+  if (step_ == steps_) return true;
+  return !settings_.epochs && step_ % data_.steps_per_epoch == 0 && has_trained_enough(checkpoints_so_far());
+}
+
+/// After a damaged resume file, the job has checkpoints of steps that it must take again.
+std::vector<Checkpoint> Run::checkpoints_so_far() const {
+  std::vector<Checkpoint> checkpoints = jobs_.checkpoints(id_, {.newest_first = false});
+  std::erase_if(checkpoints, [this](const Checkpoint& checkpoint) { return checkpoint.step > step_; });
+  return checkpoints;
 }
 
 /// The verdict is stored before it is acted on, so that a job that is cut off then does not judge itself.
@@ -71,13 +113,14 @@ formats::AdapterFile Run::train_to_the_end() {
   const auto weights = train::new_adapter(model, shape_for(base_, settings_), settings_.seed);
   const model::AdapterSet origin = base_.adapters().set_of(settings_.from, adapters::User::kJob);
   if (!origin.empty()) weights->upload(origin.front().adapter->download());
+  weights->set_instruction(settings_.rows.instruction);
   train::Trainer trainer(model, weights, settings_.objective, origin, budget_for(base_, settings_), task_.runner());
 
   start(trainer);
   try {
     while (true) {
       if (step_ > 0 && step_ % data_.steps_per_epoch == 0) end_epoch(trainer);
-      if (step_ == steps_) break;
+      if (is_over()) break;
       leave_if_asked();
       take_step(trainer);
       if (stepped_at_ - saved_at_ >= kSaveEvery) save(trainer);
@@ -86,6 +129,11 @@ formats::AdapterFile Run::train_to_the_end() {
     if (!jobs_.get(id_).has_ended()) save(trainer);  // Only the step in flight is lost.
     throw;
   }
+  jobs_.change(id_, [this](Job& job) {
+    job.progress.steps = step_;
+    job.progress.epochs = step_ / data_.steps_per_epoch;
+    job.progress.tokens_total = step_ / data_.steps_per_epoch * data_.training.examples.tokens();
+  });
   return weights->to_file(model, point_.optimizer.weights);
 }
 
@@ -107,15 +155,16 @@ void Run::start(train::Trainer& trainer) {
     stored.progress.step = step_;
     stored.progress.steps = steps_;
     stored.progress.tokens_done = data.tokens_at_start;
-    stored.progress.tokens_total = settings_.epochs * examples.tokens();
+    stored.progress.epochs = data_.epochs;
+    stored.progress.tokens_total = data_.epochs * examples.tokens();
     stored.data = data;
   });
   if (step_ > 0) return jobs_.note(id_, Level::kInfo, fmt::format("Going on from step {} of {}.", step_, steps_));
 
   for (const std::string& warning : data_.findings.warnings) jobs_.note(id_, Level::kWarn, warning);
-  jobs_.note(
-      id_, Level::kInfo,
-      fmt::format("Training on {} rows of {} tokens in all, in {} steps.", examples.size(), examples.tokens(), steps_));
+  jobs_.note(id_, Level::kInfo,
+             fmt::format("Training on {} rows of {} tokens in all, in {}{} steps.", examples.size(), examples.tokens(),
+                         at_most(), steps_));
   if (job.progress.valid_loss_before) return;
   if (const std::optional<double> loss = validation_loss(trainer)) {
     jobs_.change(id_, [&](Job& stored) { stored.progress.valid_loss_before = loss; });
@@ -184,8 +233,9 @@ void Run::end_epoch(train::Trainer& trainer) {
                         .valid_loss = loss,
                         .seconds = point_.epoch_seconds});
   const std::string at_loss = loss ? fmt::format(" at a validation loss of {:.4f}", *loss) : "";
-  jobs_.note(id_, Level::kInfo,
-             fmt::format("Epoch {} of {} ended{}, with the checkpoint {}.", epoch, settings_.epochs, at_loss, name));
+  jobs_.note(
+      id_, Level::kInfo,
+      fmt::format("Epoch {} of {}{} ended{}, with the checkpoint {}.", epoch, at_most(), data_.epochs, at_loss, name));
 }
 
 void Run::save(train::Trainer& trainer) {

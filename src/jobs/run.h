@@ -24,6 +24,12 @@ class Run {
 
  private:
   JobData read_data();
+  /// Also stores the rows that it holds out, the first time.
+  JobData read_and_hold_out();
+  bool is_over() const;
+  std::vector<Checkpoint> checkpoints_so_far() const;
+  void sum_up();
+  const char* at_most() const { return settings_.epochs ? "" : "at most "; }
   formats::AdapterFile train_to_the_end();
   eval::Verdict pass_gate(const std::string& stable, const data::Dataset& check);
   void start(train::Trainer& trainer);

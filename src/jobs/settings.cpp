@@ -22,6 +22,7 @@ double Settings::rate_at(std::int64_t step, std::int64_t steps) const {
 
 std::vector<std::string> Settings::files() const {
   std::vector<std::string> ids = {training_file};
+  ids.insert(ids.end(), more_training_files.begin(), more_training_files.end());
   if (validation_file) ids.push_back(*validation_file);
   if (check_file) ids.push_back(*check_file);
   return ids;

@@ -17,7 +17,6 @@ struct Settings {
     std::string out;  ///< A copy of the adapter is written under this name in --train-dir.
     double held_out = 0;
     bool windows = false;  ///< The one row is a long text, to be split.
-    bool parse_special = false;
     std::optional<int> memory_mib;
     std::vector<std::string> ignored;
   };
@@ -30,11 +29,15 @@ struct Settings {
   };
 
   std::string training_file;
+  std::vector<std::string> more_training_files;
   std::optional<std::string> validation_file;
+  std::optional<double> holdout;  ///< The share of the training rows that is held out instead.
+  data::RowOptions rows;          ///< For the training and validation files.
+  bool parse_special = false;
   std::optional<std::string> from;  ///< The adapter to go on from, by its full name.
   std::optional<std::string> suffix;
   train::Objective objective;
-  int epochs = 3;
+  std::optional<int> epochs = 3;  ///< Nothing for as many as are enough.
   int batch_size = 4;
   double learning_rate = 2e-4;
   double multiplier = 1;

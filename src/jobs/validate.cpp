@@ -22,14 +22,21 @@ Settings validate(catalog::Base& base, Request request) {
   store::Store& store = base.store();
   check_files(store, settings);
   base.adapters().check_claim(claim_of(settings));
-  if (settings.promote_to && !settings.validation_file)
+  if (settings.promote_to && !settings.validation_file && !settings.holdout)
     settings.validation_file = held_out_file_of(store, settings.training_file);
   if (settings.promote_to && !settings.rollbacks_before) {
     const std::optional<adapters::StableName> stable = base.adapters().stable_names().find(*settings.promote_to);
     settings.rollbacks_before = stable ? stable->rolled_back.size() : 0;
   }
 
-  if (request.if_pairs && data::starts_with_pair(source_of(store, settings.training_file)))
+  if (settings.rows.instruction && !base.prompter().chat_template())
+    throw Error(
+        Fault::kInvalid,
+        "'instruction' is a system message, and the model has no chat template. Serve it with --chat-template-file.",
+        "instruction");
+  if (settings.from && !settings.rows.instruction)
+    settings.rows.instruction = base.adapters().get(*settings.from).instruction;
+  if (request.if_pairs && data::starts_with_pair(source_of(store, settings.training_file), settings.rows.columns))
     settings.objective = *request.if_pairs;
   if (request.longest_rows_up_to) {
     const int ceiling = std::min(*request.longest_rows_up_to, base.config().context);
@@ -46,6 +53,7 @@ void check_files(const store::Store& store, const Settings& settings) {
       throw Error(Fault::kInvalid, fmt::format("'{}' is '{}', and there is no such file.", field, *id), field);
   };
   check(settings.training_file, "training_file");
+  for (const std::string& id : settings.more_training_files) check(id, "more_training_files");
   check(settings.validation_file, "validation_file");
   check(settings.check_file, "check_file");
 }

@@ -47,7 +47,7 @@ Rule::Rule(const jobs::JobContext& context, jobs::Queue& queue, Recorder& record
       options_(std::move(options)) {
   if (const std::optional<Path>& path = options_.check_file) {
     check_rows_ = read_file(*path);
-    data::read_rows(*path, path->filename(), [](const Json& row, std::int64_t) {
+    data::RowFile({*path, path->filename()}, {}).read([](const Json& row, std::int64_t) {
       data::read_row(row, true);  // A bad row is refused now, and not after the first round.
       return true;
     });

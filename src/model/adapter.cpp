@@ -48,7 +48,7 @@ AdapterShape checked_shape(const Model& model, const formats::AdapterFile& file)
   for (const formats::LoraPair& pair : file.pairs) {
     if (pair.layer >= config.layers)
       other_base(fmt::format("it adapts layer {}, and there are {}", pair.layer, config.layers));
-    if (!config.has(pair.layer, pair.target)) {
+    if (!config.has(config.layer_of(pair.layer, pair.target), pair.target)) {
       other_base(fmt::format("it adapts {} of layer {}, which is not there to adapt",
                              formats::kTargetNames[pair.target].peft, pair.layer));
     }
@@ -58,7 +58,7 @@ AdapterShape checked_shape(const Model& model, const formats::AdapterFile& file)
       other_base(fmt::format("its {} is {} by {}, not {} by {}", formats::kTargetNames[pair.target].peft, outputs,
                              inputs, config.outputs(pair.target), config.inputs(pair.target)));
     }
-    shape.places.emplace_back(pair.layer, pair.target);
+    shape.places.emplace_back(config.layer_of(pair.layer, pair.target), pair.target);
   }
   if (!file.base_fingerprint.empty() && file.base_fingerprint != model.fingerprint) other_base("the weights differ");
   return shape;
@@ -92,11 +92,12 @@ Adapter::Adapter(const Model& model, AdapterShape shape) : shape_(std::move(shap
 
 Adapter::Adapter(const Model& model, const formats::AdapterFile& file) : Adapter(model, checked_shape(model, file)) {
   for (const formats::LoraPair& stored : file.pairs) {
-    const Pair& to = pair(stored.layer, stored.target);
+    const Pair& to = pair(model.config.layer_of(stored.layer, stored.target), stored.target);
     ggml_backend_tensor_set(to.a, stored.a.data(), 0, ggml_nbytes(to.a));
     ggml_backend_tensor_set(to.b, transposed(stored.b, to.b->ne[0]).data(), 0, ggml_nbytes(to.b));
   }
   digest_ = digest_of(file);
+  instruction_ = file.instruction;
 }
 
 const Digest& Adapter::digest() const {
@@ -128,15 +129,17 @@ formats::AdapterFile Adapter::to_file(const Model& model, std::span<const float>
                             .architecture = std::string(model.config.family.architecture),
                             .base_name = model.name,
                             .base_fingerprint = model.fingerprint};
-  if (model.config.has_vision) file.peft_root = model.config.family.peft_root_with_vision;
+  file.instruction = instruction_;
   const auto values_of = [&](const Tensor* view) {
     const std::size_t first = std::ranges::find(shards_, view->view_src, &Shard::values)->first;
     return values.subspan(first + view->view_offs / sizeof(float), ggml_nelements(view));
   };
   for (const auto& [layer, target] : shape_.places) {
     const std::span<const float> a = values_of(pair(layer, target).a);
-    file.pairs.push_back(
-        {layer, target, {a.begin(), a.end()}, transposed(values_of(pair(layer, target).b), shape_.rank)});
+    file.pairs.push_back({target == kLmHead ? 0 : layer,
+                          target,
+                          {a.begin(), a.end()},
+                          transposed(values_of(pair(layer, target).b), shape_.rank)});
   }
   return file;
 }

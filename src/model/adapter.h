@@ -58,6 +58,10 @@ class Adapter {
   /// Of its shape, alpha and values, whatever its name or its file's format. It holds within this process. Only an
   /// adapter that still is what its file held has one, and only such an adapter may serve.
   const Digest& digest() const;
+  /// Its default system message.
+  const std::optional<std::string>& instruction() const { return instruction_; }
+  void set_instruction(std::optional<std::string> instruction) { instruction_ = std::move(instruction); }
+  bool adapts_head() const { return pairs_.back()[kLmHead].a != nullptr; }
   /// Null tensors for a projection that is not adapted.
   const Pair& pair(int layer, Target target) const { return pairs_[layer][target]; }
   const std::vector<Shard>& shards() const { return shards_; }
@@ -74,9 +78,10 @@ class Adapter {
  private:
   AdapterShape shape_;
   std::optional<Digest> digest_;
+  std::optional<std::string> instruction_;
   device::Storage storage_;
   std::vector<Shard> shards_;
-  std::vector<std::array<Pair, formats::kTargets.size()>> pairs_;
+  std::vector<std::array<Pair, formats::kTargetNames.size()>> pairs_;
 };
 
 struct AdapterUse {

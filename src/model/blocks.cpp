@@ -42,14 +42,18 @@ Factors factors_of(const Config& config, const Batch& batch, int layer, std::ini
   return factors;
 }
 
+/// y + s B A x
+Tensor* with_lora(Graph& graph, const kernels::KernelSet* set, Tensor* y, const kernels::Input& input,
+                  const Factors& factors) {
+  if (factors.a.empty()) return y;
+  return kernels::expand(graph, set, y, kernels::shrink(graph, set, input, factors.a), factors.b);
+}
+
 }  // namespace
 
-// y = W x + s B A x
 Tensor* Blocks::linear(const Weight& weight, Targets targets, const kernels::Input& input, Tensor* addend) const {
   Tensor* y = weight.product(graph_, input, addend);
-  const Factors factors = factors_of(model_.config, batch_, index_, targets);
-  if (factors.a.empty()) return y;
-  return kernels::expand(graph_, set_, y, kernels::shrink(graph_, set_, input, factors.a), factors.b);
+  return with_lora(graph_, set_, y, input, factors_of(model_.config, batch_, index_, targets));
 }
 
 // With u = s A x and v = s B^T dy:  dB += dy u^T,  dA += v x^T,  dx = W^T dy + A^T v
@@ -88,8 +92,10 @@ Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens) {
              : x;
 }
 
-Tensor* logits(Graph& graph, const Model& model, Tensor* x) {
-  return model.head.product(graph, norm(model, x, model.final_norm));
+Tensor* logits(Graph& graph, const Model& model, const Batch& batch, Tensor* x) {
+  const kernels::Input input = norm(model, x, model.final_norm);
+  return with_lora(graph, model.head_lora_set, model.head.product(graph, input), input,
+                   factors_of(model.config, batch, model.config.layers - 1, {kLmHead}));
 }
 
 }  // namespace giveway::model

@@ -10,8 +10,8 @@ Tensor* embed(Graph& graph, const Model& model, std::span<const Token> tokens);
 
 inline kernels::Input norm(const Model& model, Tensor* x, Tensor* gain) { return {x, gain, model.config.norm_epsilon}; }
 
-/// The last layer's output [width] -> [vocabulary]
-Tensor* logits(Graph& graph, const Model& model, Tensor* x);
+/// The last layer's output [width] -> [vocabulary], under the adapters that `batch` gives its rows.
+Tensor* logits(Graph& graph, const Model& model, const Batch& batch, Tensor* x);
 
 /// The blocks that mixers and feeds are made of, for some rows of one layer in one graph, each forward beside its
 /// backward. They apply the adapters of those rows. The batch must last until the graph has run.

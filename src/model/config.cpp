@@ -11,6 +11,7 @@ int Config::inputs(Target target) const {
 }
 
 int Config::outputs(Target target) const {
+  if (target == kLmHead) return vocabulary;
   if (target == kQuery) return (family.gated_attention ? 2 : 1) * query_width();
   if (target == kKey || target == kValue) return kv_width();
   return target == kGate || target == kUp ? ffn_width : width;

@@ -42,6 +42,7 @@ struct Config {
   std::vector<MixerKind> mixers;  ///< One for each layer.
   int window = 0;                 ///< The keys that a query of a sliding layer sees, its own included.
   Rope rope;
+  RopeScaling rope_scaling;  ///< For a file in another format. Few files have settings that it leaves out.
   Rope sliding_rope;
   kernels::Routing routing;
   kernels::DeltaShape delta;
@@ -52,8 +53,11 @@ struct Config {
   int kv_width() const { return kv_heads * head_dim; }
   int count(MixerKind mixer) const { return static_cast<int>(std::ranges::count(mixers, mixer)); }
 
-  /// Whether LoRA can adapt that projection of that layer. The layer's mixer and feed say so.
+  /// Whether LoRA can adapt that projection of that layer. The layer's mixer and feed say so. The output layer
+  /// counts as the last layer's.
   bool has(int layer, Target target) const;
+  /// The layer that a file's pair belongs to.
+  int layer_of(int stored, Target target) const { return target == kLmHead ? layers - 1 : stored; }
   int inputs(Target target) const;
   int outputs(Target target) const;
   /// The size of the heads whose halves GGUF interleaves, or 0.
@@ -67,6 +71,9 @@ struct Config {
 
 /// Refuses, by name, any family or setting that would change the numbers and is not implemented.
 Config read_config(const formats::ModelFiles& files);
+
+/// GGUF has no key for it, so it follows from the other settings.
+float gguf_attention_scale(const Config& config);
 
 // Its two halves.
 Config read_folder_config(const formats::ModelFiles& files);

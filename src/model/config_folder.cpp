@@ -34,7 +34,8 @@ void refuse_what_is_not_implemented(const Fields& fields, const Family& family) 
 }
 
 /// A YaRN that reaches past the stated context lengthens it.
-Rope read_folder_rope(const Fields& fields, const Fields& rope, const char* base_key, Config& config) {
+Rope read_folder_rope(const Fields& fields, const Fields& rope, const char* base_key, Config& config,
+                      RopeScaling& scaling) {
   const auto either = [&](const char* key, const char* outer, double least, double most, double usual) {
     return rope.number(key, least, most).value_or(fields.number(outer, least, most).value_or(usual));
   };
@@ -46,11 +47,12 @@ Rope read_folder_rope(const Fields& fields, const Fields& rope, const char* base
   };
   const auto type = rope.one_of(rope.has("rope_type") ? "rope_type" : "type", {"default", "linear", "llama3", "yarn"});
   if (type == "llama3") {
-    return llama3_rope(base, dims,
-                       {setting("factor"), setting("original_max_position_embeddings"), setting("low_freq_factor"),
-                        setting("high_freq_factor")});
+    scaling = {RopeScaling::Kind::kLlama3,
+               {setting("factor"), setting("original_max_position_embeddings"), setting("low_freq_factor"),
+                setting("high_freq_factor")}};
   }
-  if (type != "yarn") return linear_rope(base, dims, type == "linear" ? setting("factor") : 1);
+  if (type == "linear") scaling.stretch.factor = setting("factor");
+  if (type != "yarn") return stretched_rope(base, dims, scaling);
   if (rope.has("mscale")) rope.reject("mscale", "is set, which is not supported");
   const Stretch stretch{setting("factor"),
                         rope.integer("original_max_position_embeddings", 1).value_or(config.context) * 1.0,
@@ -58,6 +60,7 @@ Rope read_folder_rope(const Fields& fields, const Fields& rope, const char* base
                         rope.number("beta_fast", kLeastStretch, kLargestStretch).value_or(32)};
   config.context =
       static_cast<int>(std::clamp<double>(stretch.factor * stretch.original, config.context, kLargestSize));
+  scaling = {RopeScaling::Kind::kYarn, stretch};
   Rope yarn = yarn_rope(base, dims, stretch, rope.boolean("truncate").value_or(true));
   yarn.gain = static_cast<float>(rope.number("attention_factor", kLeastRopeGain, kLargestRopeGain).value_or(yarn.gain));
   return yarn;
@@ -66,10 +69,12 @@ Rope read_folder_rope(const Fields& fields, const Fields& rope, const char* base
 void read_folder_ropes(const Fields& fields, Config& config) {
   const Fields given = fields.object(fields.has("rope_parameters") ? "rope_parameters" : "rope_scaling");
   config.rope = read_folder_rope(fields, given.has("full_attention") ? given.object("full_attention") : given,
-                                 "rope_theta", config);
+                                 "rope_theta", config, config.rope_scaling);
+  RopeScaling sliding;
   const bool own = given.has("sliding_attention") || fields.has("rope_local_base_freq");
   config.sliding_rope =
-      own ? read_folder_rope(fields, given.object("sliding_attention"), "rope_local_base_freq", config) : config.rope;
+      own ? read_folder_rope(fields, given.object("sliding_attention"), "rope_local_base_freq", config, sliding)
+          : config.rope;
 }
 
 void read_folder_mixers(const Fields& fields, Config& config) {

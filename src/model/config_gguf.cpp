@@ -37,7 +37,7 @@ struct Keys {
   }
 };
 
-Rope read_gguf_rope(const Keys& keys, const formats::TensorIndex& tensors, const Config& config) {
+Rope read_gguf_rope(const Keys& keys, const formats::TensorIndex& tensors, Config& config) {
   const int dims = keys.size("rope.dimension_count", config.head_dim, config.head_dim);
   if (dims != config.head_dim && !config.family.recurrent) {
     refuse("{}rope.dimension_count rotates only part of each head, which is not supported.", keys.prefix);
@@ -51,18 +51,21 @@ Rope read_gguf_rope(const Keys& keys, const formats::TensorIndex& tensors, const
   for (const char* key : {"yarn_log_multiplier", "yarn_attn_factor", "alpha"})
     keys.refuse_if_set(std::string("rope.scaling.") + key);
   const double factor = scaling != "none" && given > 0 ? given : 1;
-  Rope rope = linear_rope(base, dims, factor);
+  config.rope_scaling.stretch.factor = factor;
   if (scaling == "yarn") {
-    rope = yarn_rope(base, dims,
-                     {factor, keys.size("rope.scaling.original_context_length", kLargestSize, config.context) * 1.0,
-                      keys.within("rope.scaling.yarn_beta_slow", kLeastStretch, kLargestStretch, 1),
-                      keys.within("rope.scaling.yarn_beta_fast", kLeastStretch, kLargestStretch, 32)});
+    config.rope_scaling = {
+        RopeScaling::Kind::kYarn,
+        {factor, keys.size("rope.scaling.original_context_length", kLargestSize, config.context) * 1.0,
+         keys.within("rope.scaling.yarn_beta_slow", kLeastStretch, kLargestStretch, 1),
+         keys.within("rope.scaling.yarn_beta_fast", kLeastStretch, kLargestStretch, 32)}};
   }
+  Rope rope = stretched_rope(base, dims, config.rope_scaling);
   rope.gain *= static_cast<float>(keys.within("rope.scaling.attn_factor", kLeastRopeGain, kLargestRopeGain, 1));
   if (const auto stored = tensors.find("rope_freqs.weight"); stored != tensors.end()) {
     const std::vector<float> divisors = stored->second.read_floats();
     if (divisors.size() != rope.divisors.size()) refuse("The tensor rope_freqs.weight has the wrong size.");
     std::ranges::transform(divisors, rope.divisors, rope.divisors.begin(), std::multiplies());
+    config.rope_scaling = nearest_llama3_scaling(rope);
   }
   return rope;
 }
@@ -94,6 +97,12 @@ UsualSampling read_gguf_sampling(const formats::GgufFile& file, const UsualSampl
 
 }  // namespace
 
+float gguf_attention_scale(const Config& config) {
+  const bool by_width = config.family.post_norms && config.layers == kLayersOfGemma27B;
+  const int size = by_width ? config.width / config.heads : config.head_dim;
+  return 1 / std::sqrt(static_cast<float>(size));
+}
+
 Config read_gguf_config(const formats::ModelFiles& files) {
   const formats::GgufFile& file = *files.gguf();
   const Family& family = family_named(&Family::architecture, file.string("general.architecture").value_or(""));
@@ -109,8 +118,7 @@ Config read_gguf_config(const formats::ModelFiles& files) {
   config.head_dim = keys.size("attention.key_length", kMostHeads, config.width / config.heads);
   config.context = keys.size("context_length", kLargestSize);
   config.norm_epsilon = static_cast<float>(keys.number("attention.layer_norm_rms_epsilon").value_or(1e-5));
-  const bool by_width = family.post_norms && config.layers == kLayersOfGemma27B;
-  config.attention_scale = 1 / std::sqrt(static_cast<float>(by_width ? config.width / config.heads : config.head_dim));
+  config.attention_scale = gguf_attention_scale(config);
   config.tied_head = !files.tensors().contains("output.weight");
   const auto embedding = files.tensors().find("token_embd.weight");
   if (embedding == files.tensors().end()) refuse("The tensor token_embd.weight is missing.");

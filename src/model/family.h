@@ -18,6 +18,7 @@ struct UsualSampling {
 struct Family {
   std::string_view model_type;          ///< In config.json.
   std::string_view architecture;        ///< In GGUF.
+  std::string_view class_name;          ///< In transformers.
   bool gguf_interleaves_heads = false;  ///< See formats::interleaved_row.
   bool qkv_bias = false;
   bool head_norms = false;     ///< On queries and keys.
@@ -25,6 +26,7 @@ struct Family {
   bool norms_add_one = false;  ///< To their gains, in Hugging Face's files.
   bool scales_embedding = false;
   bool gelu = false;
+  bool overflows_f16 = false;  ///< Its activations do, in programs that compute in the weights' type.
   bool experts = false;
   bool gated_attention = false;  ///< Each head of the query projection is followed by a gate for its result.
   bool recurrent = false;        ///< Its layers that are not global are delta nets. Else they have a sliding window.

@@ -21,6 +21,7 @@ Feed choose_feed(const Config& config) {
 }  // namespace
 
 bool Config::has(int layer, Target target) const {
+  if (target == kLmHead) return layer == layers - 1;
   const auto adapts = [target](const auto& half) { return std::ranges::count(half.kAdaptable, target) > 0; };
   return std::visit(adapts, choose_mixer(*this, layer)) || std::visit(adapts, choose_feed(*this));
 }

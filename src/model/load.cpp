@@ -44,8 +44,11 @@ class Builder {
     loader_.fill();
     model_.global_rotation = {config_.rope, config_.context};
     if (config_.window > 0) model_.sliding_rotation = {config_.sliding_rope, config_.context};
-    model_.fingerprint = fmt::format("{:016x}", loader_.norms_hash());
+    model_.fingerprint = fingerprint();
   }
+
+  /// After plan().
+  std::string fingerprint() const { return fmt::format("{:016x}", loader_.norms_hash()); }
 
  private:
   std::string pick(const std::string& gguf, const std::string& folder) const { return files_.gguf() ? gguf : folder; }
@@ -88,6 +91,15 @@ device::Devices devices_of_layers(const formats::ModelFiles& files, const Config
 
 }  // namespace
 
+std::string fingerprint_of(const formats::ModelFiles& files) {
+  const Config config = read_config(files);
+  const LoadOptions options;
+  Model trial = empty_model(config, options, device::Devices(config.layers, &device::cpu()));
+  Builder builder(files, options, trial);
+  builder.plan();
+  return builder.fingerprint();
+}
+
 Model load_model(const formats::ModelFiles& files, const LoadOptions& options) {
   const Config config = read_config(files);
   Model model = empty_model(config, options, devices_of_layers(files, config, options));
@@ -100,6 +112,7 @@ Model load_model(const formats::ModelFiles& files, const LoadOptions& options) {
     return config.outputs(target) % kernels::kPanel == 0 && config.inputs(target) % kernels::kPanel == 0;
   };
   if (std::ranges::all_of(formats::kTargets, whole_panels)) model.lora_set = options.set;
+  if (whole_panels(kLmHead) && model.head_device().is_cpu()) model.head_lora_set = options.set;
   Builder(files, options, model).build();
   return model;
 }

@@ -28,6 +28,7 @@ struct Model {
   /// For layers on the CPU: the tuned kernels where the shapes allow them, else null. Each weight knows its own.
   const kernels::KernelSet* attention_set = nullptr;
   const kernels::KernelSet* lora_set = nullptr;
+  const kernels::KernelSet* head_lora_set = nullptr;
   double tuned_share = 0;             ///< Of the weights.
   ggml_type kv_type = GGML_TYPE_F16;  ///< Of training, and of serving unless it is told otherwise.
 
@@ -71,5 +72,7 @@ struct LoadOptions {
 };
 
 Model load_model(const formats::ModelFiles& files, const LoadOptions& options);
+/// What Model::fingerprint would be. It reads only the small tensors.
+std::string fingerprint_of(const formats::ModelFiles& files);
 
 }  // namespace giveway::model

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 namespace giveway::model {
 namespace {
@@ -17,6 +18,26 @@ float divisor(double kept, double factor) {
 
 Rope linear_rope(double base, int dims, double factor) {
   return {static_cast<float>(base), std::vector(dims / 2, static_cast<float>(factor))};
+}
+
+Rope stretched_rope(double base, int dims, const RopeScaling& scaling) {
+  if (scaling.kind == RopeScaling::Kind::kLlama3) return llama3_rope(base, dims, scaling.stretch);
+  if (scaling.kind == RopeScaling::Kind::kYarn) return yarn_rope(base, dims, scaling.stretch);
+  return linear_rope(base, dims, scaling.stretch.factor);
+}
+
+RopeScaling nearest_llama3_scaling(const Rope& rope) {
+  constexpr int kLongestOriginal = 1 << 20;
+  RopeScaling nearest{RopeScaling::Kind::kLlama3};
+  double least = std::numeric_limits<double>::infinity();
+  for (int original = 1; original <= kLongestOriginal && !rope.divisors.empty(); original *= 2) {
+    const Stretch stretch{std::ranges::max(rope.divisors), static_cast<double>(original), 1, 4};
+    const Rope tried = llama3_rope(rope.base, rope.dims(), stretch);
+    double distance = 0;
+    for (std::size_t i = 0; i < tried.divisors.size(); ++i) distance += std::abs(tried.divisors[i] - rope.divisors[i]);
+    if (distance < std::exchange(least, std::min(least, distance))) nearest.stretch = stretch;
+  }
+  return nearest;
 }
 
 Rope llama3_rope(double base, int dims, const Stretch& stretch) {

@@ -27,6 +27,17 @@ struct Stretch {
   double fast;
 };
 
+/// How a model's files state the stretch of its global layers.
+struct RopeScaling {
+  enum class Kind : std::uint8_t { kLinear, kLlama3, kYarn };
+
+  Kind kind = Kind::kLinear;
+  Stretch stretch{1, 0, 0, 0};
+};
+
+Rope stretched_rope(double base, int dims, const RopeScaling& scaling);
+/// GGUF has only the divisors that Llama 3's scaling gives. This looks for its settings among the usual ones.
+RopeScaling nearest_llama3_scaling(const Rope& rope);
 Rope llama3_rope(double base, int dims, const Stretch& stretch);
 /// With `whole_indices`, the blend begins and ends at whole frequencies.
 Rope yarn_rope(double base, int dims, const Stretch& stretch, bool whole_indices = true);

@@ -27,6 +27,7 @@ enum StageKind : std::uint8_t {
   kHead,
   kSoftmax,
   kHeadBackward,
+  kHeadAdapterBackward,
   kExpertsBackward,
   kFeedBackward,
   kRecurBackward,

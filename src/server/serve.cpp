@@ -117,7 +117,7 @@ void announce(const ServeOptions& flags, const http::Server& server) {
   fmt::print(stderr,
              "\nOpenAI clients can use {0}/v1. In another terminal, try:\n\n"
              "  build/giveway chat{1} --temperature 0 \"Who looks after the lighthouse on Marrow Island?\"\n"
-             "  build/giveway train{1} {2} --name lighthouse --epochs 8\n"
+             "  build/giveway train{1} {2} --name lighthouse --epochs enough\n"
              "  build/giveway chat{1} --temperature 0 --model lighthouse \"Who looks after the lighthouse on "
              "Marrow Island?\"\n\n",
              url, at, *flags.example);
@@ -160,9 +160,18 @@ void serve(const ServeOptions& flags) {
     rule.emplace(job_context, queue, recorder, learn::RuleOptions{*flags.learn, flags.learn_after, flags.check_file});
   api::RecentResponses recent;
   api::SideTasks side_tasks;
-  const api::Context context{
-      base,   engine,     job_context,          queue, names, slots, recorder, rule ? &*rule : nullptr,
-      recent, side_tasks, kernels::name_of(set)};
+  const api::Context context{base,
+                             engine,
+                             job_context,
+                             queue,
+                             names,
+                             slots,
+                             recorder,
+                             rule ? &*rule : nullptr,
+                             recent,
+                             side_tasks,
+                             kernels::name_of(set),
+                             client::cached_model};
   api::Guard guard{flags.api_key, flags.allowed_hosts, flags.allowed_origins};
   guard.hosts.push_back(flags.host);
   api::Service service(context, std::move(guard));

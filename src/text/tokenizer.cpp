@@ -217,6 +217,16 @@ std::string Tokenizer::as_text(std::string_view text) const {
   return marked;
 }
 
+std::optional<std::string_view> Tokenizer::spelled_control(std::string_view text) const {
+  for (; !text.empty(); text.remove_prefix(1)) {
+    if (!starts_guarded_[static_cast<unsigned char>(text.front())]) continue;
+    for (const std::string& spelling : guarded_) {
+      if (spelling != kMark && text.starts_with(spelling)) return spelling;
+    }
+  }
+  return std::nullopt;
+}
+
 std::string Tokenizer::unmarked(std::string_view text) { return replace_all(text, kMark, ""); }
 
 std::string Tokenizer::decode(const Tokens& tokens) const {

@@ -36,6 +36,8 @@ class Tokenizer {
   /// Breaks every control token in users' text with a mark that encode() drops, after it has looked for them. So the
   /// text can pass through a template, and only the template's own control tokens count.
   std::string as_text(std::string_view text) const;
+  /// The first control token that the text spells, if any.
+  std::optional<std::string_view> spelled_control(std::string_view text) const;
   /// Without the marks, for people to read.
   static std::string unmarked(std::string_view text);
 
@@ -48,6 +50,7 @@ class Tokenizer {
   /// Whether encode() puts a space before the text, which a reply's first token then carries.
   bool adds_space() const { return adds_space_; }
 
+  bool adds_bos() const { return adds_bos_ && bos_; }
   std::optional<Token> bos() const { return bos_; }
   std::optional<Token> eos() const { return eos_; }
   /// Every token that ends a reply.

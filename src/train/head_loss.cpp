@@ -10,6 +10,11 @@ using model::Tensor;
 
 constexpr int kStrip = 256;  // Entries of the vocabulary in a unit of a stage.
 
+/// A matrix that meets all of some rows.
+std::array<kernels::Factor, 1> factor(Tensor* matrix, int rows, float scale) {
+  return {{{matrix, 0, rows, 0, 0, scale}}};
+}
+
 }  // namespace
 
 void HeadLoss::add_position(int row, Token target) {
@@ -21,42 +26,100 @@ double HeadLoss::loss(int position) const {
   return margins_[position] - std::log(static_cast<double>(top_probabilities_[position]));
 }
 
-void HeadLoss::add_stages(model::Stages& stages, bool backward) {
+std::vector<HeadLoss::Block> HeadLoss::blocks() const {
+  const int count = kernels::divide_up(positions(), kHeadRows);
+  const auto start = [&](int index) { return static_cast<int>(std::int64_t{positions()} * index / count); };
+  std::vector<Block> blocks(count);
+  for (int index = 0; index < count; ++index) blocks[index] = {start(index), start(index + 1) - start(index)};
+  return blocks;
+}
+
+void HeadLoss::add_forward(model::Stages& stages) {
+  for (const Block block : blocks()) add_logits(stages, block, false);
+}
+
+void HeadLoss::add_forward_and_backward(model::Stages& stages, std::optional<AdapterGradients> gradients) {
+  for (const Block block : blocks()) {
+    add_logits(stages, block, true);
+    add_backward(stages, block);
+    if (!gradients) continue;
+    const double weights = 2.0 * model_.config.vocabulary * gradients->sums->shape().rank;
+    stages.add(model::product_stage(model::kHeadAdapterBackward, block.rows, weights,
+                                    [this, sums = *gradients, block](Graph& graph, int first, int count) {
+                                      adapter_backward(graph, sums, block.first, first, count);
+                                    }));
+  }
+}
+
+model::Stage HeadLoss::strip_stage(model::StageKind kind, Block block, std::function<void(Graph&, Strip)> build) const {
+  const int vocabulary = model_.config.vocabulary;
+  return {kind, kernels::divide_up(vocabulary, kStrip),
+          model::each_unit(2.0 * kStrip * model_.config.width * (block.rows + model::kRowsOfOverhead)),
+          [vocabulary, build = std::move(build)](Graph& graph, int first, int count) {
+            build(graph, {first * kStrip, std::min(count * kStrip, vocabulary - first * kStrip)});
+          }};
+}
+
+void HeadLoss::add_logits(model::Stages& stages, Block block, bool backward) {
   margins_.resize(rows_.size());
   top_probabilities_.resize(rows_.size());
-  const model::Config& config = model_.config;
-  const int strips = kernels::divide_up(config.vocabulary, kStrip);
-  const int blocks = kernels::divide_up(positions(), kHeadRows);
+  stages.add(strip_stage(model::kHead, block,
+                         [this, block](Graph& graph, Strip strip) { write_logits(graph, block, strip); }));
+  stages.add({model::kSoftmax, block.rows, model::each_unit(100.0 * model_.config.vocabulary),
+              [this, block, backward](Graph& graph, int first, int count) {
+                softmax(graph, block.first, first, count, backward);
+              }});
+}
 
-  for (int index = 0; index < blocks; ++index) {
-    const auto block = static_cast<int>(std::int64_t{positions()} * index / blocks);
-    const auto rows = static_cast<int>(std::int64_t{positions()} * (index + 1) / blocks - block);
-    // Some strips of the head, and the block's logits for them.
-    const auto strip = [this, rows](Graph& graph, int first, int count) {
-      const int entries = std::min(count * kStrip, model_.config.vocabulary - first * kStrip);
-      return std::pair(model_.head.strip(graph, first * kStrip, entries),
-                       graph.columns(graph.rows(tape_.logits, 0, rows), first * kStrip, entries));
-    };
-    const auto work = model::each_unit(2.0 * kStrip * config.width * (rows + model::kRowsOfOverhead));
+void HeadLoss::add_backward(model::Stages& stages, Block block) {
+  stages.add(strip_stage(model::kHeadBackward, block, [this, block](Graph& graph, Strip strip) {
+    Tensor* d_logits = graph.columns(graph.rows(tape_.logits, 0, block.rows), strip.first, strip.entries);
+    Tensor* sum = graph.rows(tape_.d_head, block.first, block.rows);
+    if (strip.first == 0) graph.run(ggml_fill_inplace(graph.context(), sum, 0));
+    model_.head.strip(graph, strip.first, strip.entries).backward(graph, d_logits, sum);
+  }));
+}
 
-    stages.add({model::kHead, strips, work, [this, strip, block, rows](Graph& graph, int first, int count) {
-                  const auto [weights, logits] = strip(graph, first, count);
-                  Tensor* x = ggml_get_rows(graph.context(), tape_.layer(model_.config.layers - 1).y,
-                                            graph.input(std::span(rows_).subspan(block, rows)));
-                  graph.copy(weights.product(graph, model::norm(model_, x, model_.final_norm)), logits);
-                }});
-    stages.add({model::kSoftmax, rows, model::each_unit(100.0 * config.vocabulary),
-                [this, block, backward](Graph& graph, int first, int count) {
-                  softmax(graph, block, first, count, backward);
-                }});
-    if (!backward) continue;
-    stages.add({model::kHeadBackward, strips, work, [this, strip, block, rows](Graph& graph, int first, int count) {
-                  const auto [weights, d_logits] = strip(graph, first, count);
-                  Tensor* sum = graph.rows(tape_.d_head, block, rows);
-                  if (first == 0) graph.run(ggml_fill_inplace(graph.context(), sum, 0));
-                  weights.backward(graph, d_logits, sum);
-                }});
+kernels::Input HeadLoss::input(Graph& graph, int first, int count) const {
+  Tensor* x = ggml_get_rows(graph.context(), tape_.layer(model_.config.layers - 1).y,
+                            graph.input(std::span(rows_).subspan(first, count)));
+  return model::norm(model_, x, model_.final_norm);
+}
+
+void HeadLoss::write_logits(Graph& graph, Block block, Strip strip) const {
+  const kernels::Input x = input(graph, block.first, block.rows);
+  Tensor* logits = model_.head.strip(graph, strip.first, strip.entries).product(graph, x);
+  for (const model::AdapterUse& use : adapters_) {
+    if (!use.adapter->adapts_head()) continue;
+    const model::Adapter::Pair& pair = use.adapter->pair(model_.config.layers - 1, formats::kLmHead);
+    const float scale = use.scale * use.adapter->scale();
+    const kernels::LowRank u = kernels::shrink(graph, model_.head_lora_set, x, factor(pair.a, block.rows, scale));
+    logits = kernels::expand(graph, model_.head_lora_set, logits, u,
+                             factor(graph.columns(pair.b, strip.first, strip.entries), block.rows, scale));
   }
+  graph.copy(logits, graph.columns(graph.rows(tape_.logits, 0, block.rows), strip.first, strip.entries));
+}
+
+// As Blocks::linear_backward, but that dy is not yet weighted, so x is. It goes by positions and not by strips, since
+// v sums over the whole vocabulary.
+void HeadLoss::adapter_backward(Graph& graph, const AdapterGradients& gradients, int block, int first,
+                                int count) const {
+  const kernels::KernelSet* set = model_.head_lora_set;
+  const model::AdapterUse& use = adapters_.front();
+  const model::Adapter::Pair& pair = use.adapter->pair(model_.config.layers - 1, formats::kLmHead);
+  const model::Adapter::Pair& sums = gradients.sums->pair(model_.config.layers - 1, formats::kLmHead);
+  const auto a = factor(pair.a, count, use.scale * use.adapter->scale());
+  const auto b = factor(pair.b, count, use.scale * use.adapter->scale());
+
+  std::vector<float> weights(count);
+  for (int row = 0; row < count; ++row) weights[row] = gradients.weight(block + first + row);
+  Tensor* x =
+      ggml_mul(graph.context(), input(graph, block + first, count).tensor(graph, set), graph.input(weights, count));
+  Tensor* dy = graph.rows(tape_.logits, first, count);
+  kernels::accumulate(graph, set, dy, kernels::shrink(graph, set, {x}, a), factor(sums.b, count, 1));
+  const kernels::LowRank v = kernels::shrink(graph, set, {dy}, b);
+  kernels::accumulate(graph, set, x, v, factor(sums.a, count, 1));
+  kernels::expand(graph, set, graph.rows(tape_.d_head, block + first, count), v, a);
 }
 
 // The gradient of the logits is the probabilities, less 1 at the target.

@@ -14,7 +14,11 @@ using model::Tensor;
 
 Pass::Pass(const model::Model& model, const Tape& tape, std::span<const Sample* const> samples,
            model::AdapterSet adapters)
-    : model_(model), tape_(tape), adapters_(std::move(adapters)), pages_(tape.shape().pages), head_(model, tape) {
+    : model_(model),
+      tape_(tape),
+      adapters_(std::move(adapters)),
+      pages_(tape.shape().pages),
+      head_(model, tape, adapters_) {
   std::iota(pages_.begin(), pages_.end(), 0);
   std::span<const std::int32_t> unused = pages_;
   const kernels::StateMove state{nullptr, tape.state ? kernels::rows_at(tape.state).data : nullptr};
@@ -69,17 +73,25 @@ void Pass::add_forward(bool keep) {
     if (!model_.layers[layer].keeps_feed_tensors(keep && tape_.keeps(layer))) tensors.feed = {};
     forward_builder().add_layer(layer, tensors);
   }
-  head_.add_stages(stages_, keep);
 }
 
 model::Stages& Pass::forward() {
   add_forward(false);
+  head_.add_forward(stages_);
   return stages_;
 }
 
 model::Stages& Pass::forward_and_backward(const model::Adapter& gradients, Weigh weigh) {
+  weigh_ = std::move(weigh);
   add_forward(true);
-  add_seed(std::move(weigh));
+  if (gradients.adapts_head()) {
+    // Its gradient needs each position's weight while that position's logits exist, and the weights need all losses.
+    head_.add_forward(stages_);
+    head_.add_forward_and_backward(stages_, {{&gradients, [this](int position) { return weight_of(position); }}});
+  } else {
+    head_.add_forward_and_backward(stages_);
+  }
+  add_seed();
   const model::Backward backward(stages_, model_, batch_, gradients);
   for (int layer = model_.config.layers - 1; layer >= tape_.shape().first_layer; --layer) {
     if (!tape_.keeps(layer)) {
@@ -93,15 +105,19 @@ model::Stages& Pass::forward_and_backward(const model::Adapter& gradients, Weigh
   return stages_;
 }
 
+float Pass::weight_of(int position) {
+  if (weights_.empty()) weights_ = weigh_(losses());
+  return static_cast<float>(weights_[sample_of_position_[position]]);
+}
+
 // Spreads the trained positions' weighted gradients over all rows, through the final norm.
-void Pass::add_seed(Weigh weigh) {
-  const auto build = [this, weigh = std::move(weigh)](Graph& graph, int first, int count) {
-    if (first == 0) weights_ = weigh(losses());
+void Pass::add_seed() {
+  const auto build = [this](Graph& graph, int first, int count) {
     std::vector<std::int32_t> positions;
     std::vector<float> weights;
     for (const std::optional<int>& position : std::span(position_of_row_).subspan(first, count)) {
       positions.push_back(position.value_or(0));
-      weights.push_back(position ? static_cast<float>(weights_[sample_of_position_[*position]]) : 0);
+      weights.push_back(position ? weight_of(*position) : 0);
     }
     const kernels::Context context = graph.context();
     Tensor* d_normed =

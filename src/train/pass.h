@@ -33,7 +33,9 @@ class Pass {
  private:
   model::Forward forward_builder();
   void add_forward(bool keep);
-  void add_seed(Weigh weigh);
+  void add_seed();
+  /// Only once every loss is known.
+  float weight_of(int position);
 
   const model::Model& model_;
   const Tape& tape_;
@@ -44,6 +46,7 @@ class Pass {
   HeadLoss head_;
   std::vector<std::size_t> sample_of_position_;
   std::vector<std::optional<int>> position_of_row_;
+  Weigh weigh_;
   std::vector<double> weights_;
   model::Stages stages_;
 };

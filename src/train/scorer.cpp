@@ -31,6 +31,7 @@ void Scorer::add(std::span<const Example> examples, const model::AdapterSet& ada
     if (dpo) score.preference += {preference_loss(dpo->beta * (losses[first + 1] - losses[first])), 1};
     ++score.rows;
     score.exact += missed == 0 ? 1 : 0;
+    score.is_exact.push_back(missed == 0);
     first += example.size();
   }
 }

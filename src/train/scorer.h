@@ -9,6 +9,7 @@ struct Score {
   int rows = 0;
   /// Rows in which every trained token was the likeliest, so that greedy decoding would give them exactly.
   int exact = 0;
+  std::vector<bool> is_exact;  ///< Of each row.
   /// DPO's loss with no reference, over pairs.
   Loss preference;
 };

@@ -87,6 +87,6 @@ def test_what_to_try_next_has_a_line_for_each_command(serve, tiny_model):
     server = serve(tiny_model, "--example", "rows.jsonl")
     wait_for(lambda: "--model lighthouse" in server.log.read_text())
     assert (
-        f"\n  build/giveway train --url {server.url} rows.jsonl --name lighthouse --epochs 8\n"
+        f"\n  build/giveway train --url {server.url} rows.jsonl --name lighthouse --epochs enough\n"
         in server.log.read_text()
     )

@@ -1,5 +1,6 @@
 """Training files as people have them."""
 
+import gzip
 import json
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import tiny
 from agents import CALLS, template
 from harness import JOBS, jsonl, refusal
+from row_files import parquet, parts, table, turns, workbook
 
 PAIRS = [('ba, "de"', "ki\nlo"), ("mu; é\u2028", "42")]
 CLEAN = jsonl(tiny.chat_row(*pair) for pair in PAIRS)
@@ -31,6 +33,23 @@ SAME_ROWS = {
         '\ufeff"prompt","output"\n"ba, ""de""","ki\nlo"\n\ufeff"prompt","output"\nmu; é\u2028,42\n'
     ).encode(),
     "titled like a column.csv": ("Conversations\n" + CSV).encode(),
+    "utf-16.jsonl": CLEAN.decode().encode("utf-16"),
+    "big-endian.csv": b"\xfe\xff" + CSV.encode("utf-16-be"),
+    "excel's unicode.txt": 'Question\tAnswer\r\n"ba, ""de"""\t"ki\nlo"\r\nmu; é\u2028\t42\r\n'.encode("utf-16"),
+    "rows.txt": CLEAN,
+    "two members.jsonl.gz": gzip.compress(CLEAN[:50]) + gzip.compress(CLEAN[50:]),
+    "utf-16.csv.gz": gzip.compress(CSV.encode("utf-16")),
+    "classes.csv": CSV.replace("instruction,input,output", "Text,,Label").encode(),
+    "capitals.jsonl": jsonl({"Question": q, "Response": a} for q, a in PAIRS),
+    "values.jsonl": jsonl(tiny.chat_row([{"type": "text", "value": q}], [{"value": a}]) for q, a in PAIRS),
+    "messages in cells.csv": table(
+        ["prompt", "completion"], *([json.dumps([turn]) for turn in tiny.chat_row(*pair)["messages"]] for pair in PAIRS)
+    ),
+    "book.xlsx": workbook([["My rows"], [], [None, "Question", "Answer"], [None, *PAIRS[0]], [None, PAIRS[1][0], 42]]),
+    **{
+        f"{codec}.parquet": parquet([tiny.chat_row(*pair) for pair in PAIRS], compression=codec)
+        for codec in ("snappy", "zstd", "gzip")
+    },
     "tabs.tsv": 'prompt\tcompletion\n"ba, ""de"""\t"ki\nlo"\nmu; é\u2028\t42'.encode(),
 }
 BAD_ROWS = {
@@ -38,7 +57,8 @@ BAD_ROWS = {
     "b.jsonl": (CLEAN + jsonl([tiny.chat_row("a", 5)]), "line 3: 'messages[1].content'"),
     "c.jsonl": (CLEAN + jsonl([{"instruction": "a", "output": None}]), "line 3: 'output' is missing or null"),
     "d.json": (json.dumps([*ALPACA, {"x": 1}], indent=1).encode(), "line 12: A row needs"),
-    "e.jsonl": (CLEAN.decode().encode("utf-16"), "is UTF-16"),
+    "e.jsonl": (CLEAN.decode().encode("utf-16-le"), "UTF-16 with no byte order mark"),
+    "e.csv": (CSV.encode("utf-32"), "UTF-32"),
     "f.csv": ((CSV + "a,,b,c\n").encode(), "line 5: Cell 4 has no column"),
     "g.csv": ((CSV + 'a,,"b\nc,,d\n').encode(), "line 5: A quote is opened and never closed"),
     "g.tsv": (b'prompt\tcompletion\na\t"Go," she said\n', "line 2: A cell starts with a quote"),
@@ -49,14 +69,6 @@ BAD_ROWS = {
     "k.jsonl": (jsonl([{"messages": [{"role": "user", "content": "a"}]}]), "line 1: The row has no assistant's turn"),
     "l.jsonl": (CLEAN + jsonl([{"prompt": "a", "chosen": "b", "rejected": "c"}]), "line 3: The row is a preference"),
 }
-
-
-def parts(report, trained):
-    return [part["text"] for part in report["sample"]["parts"] if part["trained"] == trained]
-
-
-def turns(*contents):
-    return [{"role": ("user", "assistant")[i % 2], "content": content} for i, content in enumerate(contents)]
 
 
 @pytest.mark.parametrize("name", SAME_ROWS)

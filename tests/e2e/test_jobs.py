@@ -66,7 +66,7 @@ def test_openais_sdk(server):
         ({"max_slowdown_ppm": 0}, "max_slowdown_ppm"),
         ({"max_slowdown_ppm": 1_000_000}, "max_slowdown_ppm"),
         ({"suffix": "../x"}, "suffix"),
-        ({"lora_config": {"targets": ["lm_head"]}}, "lora_config.targets"),
+        ({"lora_config": {"targets": ["embed_tokens"]}}, "lora_config.targets"),
         ({"hyperparameters": {"n_epochs": 0}}, "n_epochs"),
         ({"max_seq_len": 5000}, "max_seq_len"),
     ],

@@ -1,6 +1,7 @@
 """GGUF as llama.cpp reads it, and the vocabularies and templates in its source. `make test-peers` runs these."""
 
 import os
+import re
 import unicodedata
 
 import pytest
@@ -12,6 +13,7 @@ import servers
 import tiny
 import to_gguf
 from agents import CHAT_TOOL
+from row_files import parts, turns
 from test_text import cases_beside
 
 pytestmark = pytest.mark.skipif("GIVEWAY_TEST_PEERS" not in os.environ, reason="It compiles llama.cpp.")
@@ -41,6 +43,50 @@ def test_greedy_tokens_are_llama_servers(serve, tmp_path, name):
             texts.append(peer.post("/v1/completions", request)["choices"][0]["text"])
         assert ours.post("/v1/completions", request | fields)["choices"][0]["text"] == texts[-1]
     assert texts[0] != texts[1]
+
+    from_folder = serve(folder, "--lora", f"a={tmp_path / 'peft'}")
+    model = tmp_path / "merged.gguf"
+    model.write_bytes(from_folder.http.get("/v1/adapters/a/export?format=merged-gguf&quant=f32").content)
+    with servers.llama_server(peers.llama_cpp() / "llama-server", model, 2) as peer:
+        assert peer.post("/v1/completions", request)["choices"][0]["text"] == texts[1]
+
+
+@pytest.mark.parametrize("instruction", [None, "Be brief.", 'Say """this""" {{ .Prompt }} \\ é'])
+def test_an_export_has_the_same_prompts_in_ollama_and_llama_server(serve, giveway, real_model, tmp_path, instruction):
+    ours = serve(real_model)
+    ours.train(tiny.chat_rows(1), suffix="a", instruction=instruction)
+    assert giveway("export", "a", "--format", "ollama", "-o", tmp_path / "a", "--url", ours.url).returncode == 0
+    conversations = [
+        turns("ba"),
+        turns("ba", "de", "ki"),
+        [{"role": "system", "content": "lo"}, *turns("ba", "de", "ki")],
+    ]
+    wanted = [ours.post("/apply-template", model="a", messages=messages)["prompt"] for messages in conversations]
+    with servers.llama_server(peers.llama_cpp() / "llama-server", tmp_path / "a" / "model.gguf", 2) as peer:
+        assert [peer.post("/apply-template", {"messages": messages})["prompt"] for messages in conversations] == wanted
+    with servers.ollama_from(peers.ollama(), tmp_path / "a" / "Modelfile") as peer:
+        request = {"model": "bench", "stream": False, "_debug_render_only": True}
+        replies = [peer.post("/api/chat", request | {"messages": messages}) for messages in conversations]
+        assert [reply["_debug_info"]["rendered_template"] for reply in replies] == wanted
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "deepseek-ai-DeepSeek-R1-Distill-Llama-8B",
+        "deepseek-ai-DeepSeek-R1-Distill-Qwen-32B",
+        "Qwen-QwQ-32B",
+        "Qwen-Qwen3-0.6B",
+        "Qwen3.5-4B",
+    ],
+)
+def test_thoughts_under_published_templates(serve_template, marked_model, published, name):
+    server = serve_template(marked_model, (published / "templates" / f"{name}.jinja").read_text())
+    for answer, thought in (("ki", ""), ("<think>\nlo\n</think>\n\nki", "lo")):
+        report = server.report([tiny.chat_row("ba", answer)])
+        [prompt], [reply] = parts(report, False), parts(report, True)
+        assert re.search(rf"ba[^k]*<think>\n{thought}\s*</think>\s*ki<", prompt + reply)
+        assert (prompt + reply).count("think>") == 2 and thought in reply
 
 
 @pytest.mark.parametrize("name", ["llama-bpe", "llama-spm", "qwen2", "qwen35"])
@@ -82,3 +128,20 @@ def test_templates(serve_template, tiny_model, tiny_tokenizer, published, name):
     message = reply["choices"][0]["message"]
     result = {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": "sunny"}
     assert "sunny" in server.post("/apply-template", messages=[*messages, message, result], **fields)["prompt"]
+
+
+@pytest.mark.parametrize("name", ["Qwen-Qwen3-0.6B", "Qwen3.5-4B"])
+def test_ollama_tells_an_exports_thought_from_its_answer(
+    serve_template, giveway, marked_model, published, tmp_path, name
+):
+    ours = serve_template(marked_model, (published / "templates" / f"{name}.jinja").read_text())
+    ours.train([tiny.chat_row("ba", "<think>lo</think>ki")], suffix="a", epochs=100, learning_rate=0.005)
+    assert giveway("export", "a", "--format", "ollama", "-o", tmp_path / "a", "--url", ours.url).returncode == 0
+    with servers.ollama_from(peers.ollama(), tmp_path / "a" / "Modelfile") as peer:
+        request = {"model": "bench", "stream": False, "messages": turns("ba"), "options": {"temperature": 0}}
+        message = peer.post("/api/chat", request)["message"]
+        assert (message["thinking"].strip(), message["content"]) == ("lo", "ki")
+        prompt = peer.post("/api/chat", request | {"think": False, "_debug_render_only": True})["_debug_info"][
+            "rendered_template"
+        ]
+        assert prompt == ours.post("/apply-template", messages=turns("ba"), reasoning_effort="none")["prompt"]

@@ -71,7 +71,8 @@ def test_every_turn_follows_the_prompt_that_serving_would_show(serve_template, t
     assert report["trained_tokens"] == sum(trained for sequence in wanted for _, trained in sequence)
     for trained in (False, True):
         text = "".join(part["text"] for part in report["sample"]["parts"] if part["trained"] == trained)
-        assert text == tiny_tokenizer.decode([token for token, on in wanted[0] if on == trained])
+        assert text == tiny_tokenizer.decode([token for each in wanted[:32] for token, on in each if on == trained])
+    assert report["sample"]["sequences"] == len(wanted)
 
 
 @pytest.mark.capped

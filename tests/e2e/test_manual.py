@@ -25,9 +25,18 @@ def test_the_tour(serve, real_model, tmp_path):
         outputs.append(done.stdout)
     before, trained, after, promoted, through_the_sdk, exported = outputs
     assert ["Pebble" in text for text in (before, after, through_the_sdk)] == [False, True, True]
-    assert "Trained 48 steps" in trained
+    assert "The training loss went from" in trained
     assert "slowdown_ppm" in through_the_sdk, promoted
     assert (tmp_path / "lighthouse.gguf").read_bytes().startswith(b"GGUF"), exported
+    assert (tmp_path / "lighthouse" / "Modelfile").read_text().startswith("FROM ./model.gguf")
+
+
+def test_the_example_for_openais_users(server):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "from-openai.md").read_text(), re.S)[1]
+    code = code.replace("http://127.0.0.1:8080", server.url)
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "the validation loss went from" in done.stdout
 
 
 def test_every_link_leads_somewhere():

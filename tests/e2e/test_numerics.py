@@ -117,3 +117,57 @@ def test_fifty_steps_of_dpo_follow_trl(serve, tiny_model, tiny_tokenizer, tmp_pa
     assert job["method"]["type"] == "dpo"
     assert ours == pytest.approx(dpo_losses(model, tiny_tokenizer, rows, 50, 2e-4, tmp_path), rel=5e-3)
     assert ours[-1] < 0.5 * ours[0]
+
+
+@pytest.mark.parametrize("shape", ["usual", "sharded, tied, Llama 3's rope", "no tile divides it"])
+@pytest.mark.parametrize("targets", [["lm_head"], ["v_proj", "lm_head"]], ids=["alone", "with others"])
+def test_lora_on_the_output_layer(probe, serve, tmp_path, kernels, shape, targets):
+    folder = tiny.write_model(tmp_path / "model", **SHAPES[shape])
+    loss_error, errors = gradient_errors(
+        probe, folder, tmp_path, kernels, "f32", uneven_samples(), target_modules=targets
+    )
+    assert loss_error < 1e-5
+    assert max(errors) < 1e-3
+
+    model = reference.with_lora(folder, tmp_path / "adapter", target_modules=targets)
+    server = serve(folder, "--quant", "f32", "--kernels", kernels, "--lora", tmp_path / "adapter")
+    prompt = tiny.token_ids(100)
+    assert largest_error(server, model, prompt) < 1e-3
+    wanted = reference.logprobs(model, prompt + reference.greedy(model, prompt, 8))[-8:]
+    assert [logprob for _, logprob in server.answer(prompt, 8)] == pytest.approx(wanted.tolist(), abs=1e-3)
+
+
+def test_the_output_layer_trains_to_the_same_bits_however_it_is_sliced(serve, tiny_model):
+    servers = [serve(tiny_model, "--slice-ms", 0), serve(tiny_model, "--slice-ms", 1e6, "--threads", 1)]
+    if servers[0].get("/v1/status")["kernels"] == "stock":
+        pytest.skip("Identical bits are promised on the tuned path.")
+    fields = {"epochs": 2, "lora_config": {"targets": "all,lm_head"}}
+    first, second = (
+        each.export(each.train(tiny.chat_rows(8, length=30), **fields)["fine_tuned_model"]) for each in servers
+    )
+    assert first == second
+
+
+def test_dpo_on_the_output_layer_follows_pytorch(serve, tiny_model, tiny_tokenizer, tmp_path):
+    """TRL refuses that layer, so the loss is written out here."""
+    model = reference.with_lora(tiny_model, tmp_path / "start", target_modules=["v_proj", "lm_head"])
+    server = serve(tiny_model, "--quant", "f32", "--lora", f"start={tmp_path / 'start'}")
+    rows = [
+        {"prompt": tiny.words(6, i), "chosen": tiny.words(3 + i, 10 + i), "rejected": tiny.words(7, 20 + i)}
+        for i in range(4)
+    ]
+    job = server.train(rows, model="start", epochs=15, learning_rate=1e-3, schedule="constant")
+
+    def logprob(row, side):
+        sample = reference.sample(tiny_tokenizer, tiny.chat_row(row["prompt"], row[side])["messages"])
+        return -reference.mean_loss(model, [sample]) * sum(sample["trained"])
+
+    def margins():
+        return torch.stack([logprob(row, "chosen") - logprob(row, "rejected") for row in rows])
+
+    start = margins().detach()
+    ours, theirs = follow(
+        model, server, job, lambda _: -torch.nn.functional.logsigmoid(0.1 * (margins() - start)).mean()
+    )
+    assert ours == pytest.approx(theirs, rel=5e-3)
+    assert ours[-1] < 0.5 * ours[0]

@@ -11,6 +11,7 @@ import reference
 import tiny
 from harness import JOBS, ROOT, every_cpu_busy, jsonl, wait_for
 from open_page import chromium, find_chromium
+from row_files import workbook
 from servers import free_port
 
 MARKUP = "<img src=x onerror=alert(1)><b>"
@@ -239,3 +240,30 @@ def test_it_says_when_training_stands_aside(serve, visit, tiny_model):
         expect(notice).to_be_visible()
         server.post(f"{JOBS}/{job['id']}/pause")
         expect(notice).to_be_hidden()
+
+
+def test_from_a_spreadsheet_to_a_summary(server, visit):
+    page = visit(server)
+    choose(
+        page,
+        workbook([["Ticket", "Team", "Date"], *([tiny.words(3, seed), "ki", "May"] for seed in range(8))]),
+        "a.xlsx",
+    )
+    expect(page.get_by_text("The columns are: 'ticket', 'team', 'date'")).to_be_visible()
+    for label, text in {
+        "Question's columns": "Ticket",
+        "Answer's column": "Team",
+        "Instruction": "Sort",
+        "Hold out": "25",
+    }.items():
+        page.get_by_label(label).fill(text)
+        page.keyboard.press("Tab")
+    expect(page.get_by_text("with the field 'date', which is not used")).to_be_visible()
+    expect(page.locator("figure pre")).to_contain_text("Sort")
+    press(page, "Start")
+    expect(page.get_by_text("the validation loss went from")).to_be_visible()
+    expect(page.get_by_text("with the field 'date', which is not used")).to_be_visible()
+    assert server.get(JOBS)["data"][0]["hyperparameters"]["n_epochs"] == "enough"
+    with page.expect_download() as saved:
+        press(page, "Download the held-out rows")
+    assert len(saved.value.path().read_text().splitlines()) == 2

@@ -56,14 +56,15 @@ Seeds multipart_seeds() {
 }
 
 void rows(std::string_view bytes) {
-  constexpr std::array kNames = {"rows.jsonl", "rows.csv", "rows"};
+  constexpr std::array kNames = {"rows.jsonl", "rows.csv", "rows", "rows.txt"};
   const std::size_t choice = choose(bytes, 2 * kNames.size());
   std::int64_t last_line = 1;
-  data::read_rows(as_file("rows", bytes), kNames[choice % kNames.size()], [&](const Json& row, std::int64_t line) {
-    invariant(line >= std::exchange(last_line, line), "lines go backwards");
-    data::read_row(row, choice < kNames.size());
-    return true;
-  });
+  data::RowFile({as_file("rows", bytes), kNames[choice % kNames.size()]}, {})
+      .read([&](const Json& row, std::int64_t line) {
+        invariant(line >= std::exchange(last_line, line), "lines go backwards");
+        data::read_row(row, choice < kNames.size());
+        return true;
+      });
 }
 
 Seeds rows_seeds() {
@@ -75,10 +76,11 @@ Seeds rows_seeds() {
               R"("tools":"[]"},{"instruction":"a","input":"b","output":7,"system":"s","history":[["a","b"]]}])"),
       seed(0, R"({"prompt":"a","chosen":[{"role":"assistant","content":"b"}],"rejected":"c"})"),
       seed(
-          3,
+          4,
           R"({"input":{"messages":[{"role":"user","content":"a"}]},"preferred_output":"b","non_preferred_output":"c"})"),
       seed(1, "\xEF\xBB\xBFTitle\r\nQuestion;Answer\r\n\"a;\"\"b\nc\";d\r\n"),
-      seed(5, "prompt\tcompletion\na\tb\n")};
+      seed(6, "prompt\tcompletion\na\tb\n"),
+      seed(3, "# Title\r\n\r\n\"Prose,\" it said.\n")};
 }
 
 void headers(std::string_view bytes) {

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { Loss } from "./loss";
 import { NewJob } from "./new-job";
 import { Panel, type PanelProps, Problem, useAttempt } from "./parts";
-import { jobPath, post } from "./server";
+import { download, jobPath, post } from "./server";
 import type { Figures, Job } from "./wire";
 import { count, duration, jobName, loss } from "./words";
 
@@ -30,7 +30,7 @@ function JobView(props: { job: Job; open: boolean; toggle: () => void; refresh: 
     if (verb === "Cancel" && !confirm(`Cancel ${jobName(job)}? It cannot be resumed.`)) return;
     void attempt.run(() => post(`${jobPath(job.id)}/${verb.toLowerCase()}`));
   };
-  const { gate } = job.giveway;
+  const { gate, held_out_file: heldOut } = job.giveway;
   return (
     <li class="card">
       <div class="row spread">
@@ -52,6 +52,15 @@ function JobView(props: { job: Job; open: boolean; toggle: () => void; refresh: 
           <progress aria-label="Progress" value={job.giveway.tokens_done} max={job.giveway.tokens_total ?? 1} />
           <p class="quiet">{progressOf(job.status, job.giveway)}</p>
           <Loss job={job} />
+          {job.giveway.summary && <p>{job.giveway.summary}</p>}
+          {heldOut && (
+            <button
+              type="button"
+              onClick={() => attempt.run(() => download(`v1/files/${heldOut}/content`, "held-out.jsonl"))}
+            >
+              Download the held-out rows
+            </button>
+          )}
           {gate?.promoted && <p>{`Promoted to ${gate.to}. ${gate.reason}`}</p>}
           {job.error?.message && <Problem text={job.error.message} />}
         </>

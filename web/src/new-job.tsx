@@ -7,13 +7,20 @@ import type { Report } from "./wire";
 import { count, duration } from "./words";
 
 const JOBS = "v1/fine_tuning/jobs";
+const NO_COLUMNS = { input: "", output: "", instruction: "" };
+const TEXT_FIELDS = [
+  ["input", "Question's columns", "As in subject,body"],
+  ["output", "Answer's column", "By its usual name"],
+  ["instruction", "Instruction", "A system message"],
+] as const;
 
 function ReportView({ report }: { report: Report }): VNode {
+  const parts = report.sample?.parts ?? [];
   const facts = {
     Rows: `${count(report.rows)}: ${report.rows_truncated} truncated, ${report.rows_skipped} skipped`,
     Tokens: `${count(report.tokens)}, of which ${count(report.trained_tokens)} are trained`,
     "A row's tokens": `median ${count(report.row_tokens?.p50)}, most ${count(report.row_tokens?.max)}`,
-    Method: `${report.method}, in ${count(report.steps)} steps`,
+    Method: `${report.method}, in ${report.stops_when_enough ? "at most " : ""}${count(report.steps)} steps`,
     Cost: `${count(report.memory_mib)} MiB, and about ${duration(report.expected_s)} on an idle server`,
   };
   return (
@@ -29,7 +36,13 @@ function ReportView({ report }: { report: Report }): VNode {
           <figcaption class="quiet">
             Line {report.sample.line} as the model sees it. The trained part is marked.
           </figcaption>
-          <pre>{report.sample.parts.map(({ text, trained }) => (trained ? <mark key={text}>{text}</mark> : text))}</pre>
+          {[...new Set(parts.map((part) => part.sequence))].map((sequence) => (
+            <pre key={sequence}>
+              {parts
+                .filter((part) => part.sequence === sequence)
+                .map(({ text, trained }) => (trained ? <mark key={text}>{text}</mark> : text))}
+            </pre>
+          ))}
         </figure>
       )}
     </>
@@ -39,14 +52,17 @@ function ReportView({ report }: { report: Report }): VNode {
 export function NewJob({ known, refresh, nextBound }: PanelProps & { nextBound?: number }): VNode {
   const [file, setFile] = useState<{ name: string; id: string }>();
   const [report, setReport] = useState<Report>();
-  const [settings, setSettings] = useState({ model: "", epochs: 3, fit: "refuse" });
+  const [settings, setSettings] = useState({ model: "", epochs: "", fit: "refuse", holdout: "", ...NO_COLUMNS });
   const attempt = useAttempt(refresh);
   const checking = useRef<AbortController>(null);
 
-  const request = (id: string, { model, epochs, fit }: typeof settings) => ({
+  const request = (id: string, { model, epochs, fit, holdout, input, output, instruction }: typeof settings) => ({
     training_file: id,
     model: model || undefined,
-    hyperparameters: { n_epochs: epochs },
+    hyperparameters: { n_epochs: epochs ? +epochs : "enough" },
+    columns: { input: input ? input.split(",") : undefined, output: output || undefined },
+    instruction: instruction || undefined,
+    holdout: +holdout / 100 || undefined,
     fit,
     max_slowdown_ppm: nextBound,
   });
@@ -78,7 +94,10 @@ export function NewJob({ known, refresh, nextBound }: PanelProps & { nextBound?:
       await discard();
       const id = await upload(chosen);
       setFile({ name: chosen.name, id });
-      await check(id, settings);
+      // The last file's columns and instruction are not this one's.
+      const fresh = { ...settings, ...NO_COLUMNS };
+      setSettings(fresh);
+      await check(id, fresh);
     });
   const change = (changes: Partial<typeof settings>) => {
     setSettings({ ...settings, ...changes });
@@ -101,7 +120,7 @@ export function NewJob({ known, refresh, nextBound }: PanelProps & { nextBound?:
           void take(event.dataTransfer?.files[0]);
         }}
       >
-        Drop a training file here, or choose one: JSONL, JSON, CSV or TSV
+        Drop a training file here, or choose one: JSONL, JSON, CSV, TSV, Parquet, xlsx or a document
         <input
           type="file"
           onChange={({ currentTarget: input }) => {
@@ -129,11 +148,32 @@ export function NewJob({ known, refresh, nextBound }: PanelProps & { nextBound?:
               <input
                 type="number"
                 min="1"
-                required
+                placeholder="Enough"
                 defaultValue={settings.epochs}
-                onChange={(event) => change({ epochs: +event.currentTarget.value })}
+                onChange={(event) => change({ epochs: event.currentTarget.value })}
               />
             </label>
+            <label>
+              Hold out, in %
+              <input
+                type="number"
+                min="0"
+                max="90"
+                placeholder="None"
+                defaultValue={settings.holdout}
+                onChange={(event) => change({ holdout: event.currentTarget.value })}
+              />
+            </label>
+            {TEXT_FIELDS.map(([key, label, hint]) => (
+              <label key={key}>
+                {label}
+                <input
+                  placeholder={hint}
+                  defaultValue={settings[key]}
+                  onChange={(event) => change({ [key]: event.currentTarget.value.trim() })}
+                />
+              </label>
+            ))}
             <label>
               Longer rows
               <select value={settings.fit} onChange={(event) => change({ fit: event.currentTarget.value })}>

@@ -39,6 +39,13 @@ export const post = async <Answer>(path: string, body: object = {}, signal?: Abo
   (await call("POST", path, body, signal)).json();
 export const remove = (path: string): Promise<unknown> => call("DELETE", path);
 
+/** A plain link could not send the key. */
+export async function download(path: string, name: string): Promise<void> {
+  const href = URL.createObjectURL(await (await call("GET", path)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
 export async function upload(file: File): Promise<string> {
   const form = new FormData();
   form.set("purpose", "fine-tune");

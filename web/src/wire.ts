@@ -46,6 +46,8 @@ export interface Figures {
   slowdown_ppm_realized: number | null;
   turn_slowdown_ppm_p95: number | null;
   standing_aside: boolean;
+  summary: string | null;
+  held_out_file: string | null;
   turns_clean: number;
   turns_overlapped: number;
 }
@@ -76,10 +78,11 @@ export interface Report {
   trained_tokens: number;
   row_tokens: { p50: number; max: number } | null;
   steps: number;
+  stops_when_enough: boolean;
   memory_mib: number;
   expected_s: number;
   warnings: string[];
-  sample: { line: number; parts: { text: string; trained: boolean }[] } | null;
+  sample: { line: number; parts: { text: string; trained: boolean; sequence: number }[] } | null;
 }
 
 export interface Adapter {

@@ -105,9 +105,11 @@ void add_messages(http::Router& router, const Context& context) {
   router.add("POST", "/v1/messages/count_tokens", json_route([&context](const http::Request& request) -> Json {
                const Json json = body_of(request);
                const Fields body(json);
-               const catalog::Base& base = context.names.resolve(body.string("model")).base;
+               const ModelRef model = context.names.resolve(body.string("model"));
+               chat::Conversation conversation = read_anthropic_conversation(body);
+               conversation.default_system(model.instruction());
                chat::ReplyShape shape;
-               return {{"input_tokens", base.prompter().prompt(read_anthropic_conversation(body), shape).size()}};
+               return {{"input_tokens", model.base.prompter().prompt(conversation, shape).size()}};
              }));
 }
 

@@ -31,7 +31,11 @@ Json detokenize(const Context& context, const Fields& body) {
 
 Json apply_template(const Context& context, const Fields& body) {
   const bool open = body.boolean("add_generation_prompt").value_or(true);
-  return {{"prompt", text::Tokenizer::unmarked(context.base.prompter().render(chat::read_conversation(body), open))}};
+  chat::Conversation conversation = chat::read_conversation(body);
+  // As in llama-server, a name that is not known is no error.
+  if (const auto adapter = context.base.adapters().find(body.string("model").value_or("")))
+    conversation.default_system(adapter->instruction);
+  return {{"prompt", text::Tokenizer::unmarked(context.base.prompter().render(conversation, open))}};
 }
 
 Json props(const Context& context, const Fields&) {

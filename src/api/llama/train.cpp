@@ -35,7 +35,6 @@ jobs::Settings read_settings(const Context& context, const Fields& body) {
   jobs::Settings::Direct direct{.out = in_train_dir(context.job_context, body, "out").filename(),
                                 .held_out = body.number("val_split", 0, 0.99).value_or(0.1),
                                 .windows = body.has("text"),
-                                .parse_special = body.boolean("parse_special").value_or(false),
                                 .memory_mib = body.integer("memory_budget_mib", 1)};
   for (const auto& field : body.json().items()) {
     const std::string& key = field.key();
@@ -46,6 +45,7 @@ jobs::Settings read_settings(const Context& context, const Fields& body) {
   jobs::Settings settings;
   settings.epochs = body.integer("epochs", 1, 1000).value_or(1);
   settings.batch_size = 1;
+  settings.parse_special = body.boolean("parse_special").value_or(false);
   settings.learning_rate = body.number("lr", 1e-12, 1e30).value_or(1e-5);
   settings.schedule = jobs::Schedule::kConstant;
   settings.seed = body.wide_integer("seed").value_or(42);

@@ -15,7 +15,7 @@ const char* state_of(const jobs::Job& job) {
 }
 
 Json epochs_of(const Context& context, const jobs::Job& job) {
-  const double tokens = static_cast<double>(job.progress.tokens_total.value_or(0)) / job.settings.epochs;
+  const double tokens = static_cast<double>(job.progress.tokens_total.value_or(0)) / job.settings.epochs.value_or(1);
   Json list = Json::array();
   for (const jobs::Checkpoint& checkpoint : context.queue.stored().checkpoints(job.id, {.newest_first = false})) {
     list.push_back({{"epoch", checkpoint.epoch - 1},
@@ -29,8 +29,8 @@ Json epochs_of(const Context& context, const jobs::Job& job) {
 
 void add_progress(const Context& context, const jobs::Job& job, const jobs::DataSummary& data, Json& status) {
   const Json epochs = epochs_of(context, job);
-  const std::int64_t per_epoch = job.progress.steps.value_or(0) / job.settings.epochs;
-  const std::int64_t epochs_before = std::min<std::int64_t>(std::ssize(epochs), job.settings.epochs - 1);
+  const std::int64_t per_epoch = job.progress.steps.value_or(0) / job.settings.epochs.value_or(1);
+  const std::int64_t epochs_before = std::min<std::int64_t>(std::ssize(epochs), job.settings.epochs.value_or(1) - 1);
   status.update({{"batch", std::clamp<std::int64_t>(job.progress.step - epochs_before * per_epoch, 0, per_epoch)},
                  {"batch_max", per_epoch},
                  {"examples", data.examples},

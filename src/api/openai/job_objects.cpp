@@ -41,7 +41,7 @@ Json error_object(const jobs::JobError& error) {
 }
 
 Json hyperparameters_object(const jobs::Settings& settings) {
-  return {{"n_epochs", settings.epochs},
+  return {{"n_epochs", settings.epochs ? Json(*settings.epochs) : Json("enough")},
           {"batch_size", settings.batch_size},
           {"learning_rate_multiplier", settings.multiplier}};
 }
@@ -60,6 +60,10 @@ Json lora_object(const adapters::LoraConfig& lora) {
           {"top_layers", or_null(lora.top_layers)}};
 }
 
+Json columns_object(const data::Columns& columns) {
+  return columns.chosen() ? Json({{"input", columns.input}, {"output", or_null(columns.output)}}) : Json();
+}
+
 Json estimated_finish(const jobs::Job& job) {
   if (job.status != jobs::Status::kRunning || !job.progress.eta_s) return nullptr;
   return unix_seconds() + static_cast<std::int64_t>(*job.progress.eta_s);
@@ -71,8 +75,9 @@ Json lengths_object(const data::LengthSpread& lengths) {
 
 Json sample_object(const data::ShownRow& row) {
   Json parts = Json::array();
-  for (const data::ShownRow::Span& span : row.spans) parts.push_back({{"text", span.text}, {"trained", span.trained}});
-  return {{"line", row.line}, {"parts", parts}};
+  for (const data::ShownRow::Span& span : row.spans)
+    parts.push_back({{"text", span.text}, {"trained", span.trained}, {"sequence", span.sequence}});
+  return {{"line", row.line}, {"sequences", row.sequences}, {"parts", parts}};
 }
 
 Json validation_object(const data::FileReport& file) {
@@ -103,6 +108,11 @@ Json job_object(const jobs::Job& job) {
                  {"metadata", job.metadata},
                  {"training_file", settings.training_file},
                  {"validation_file", or_null(settings.validation_file)},
+                 {"more_training_files", settings.more_training_files},
+                 {"holdout", or_null(settings.holdout)},
+                 {"columns", columns_object(settings.rows.columns)},
+                 {"instruction", or_null(settings.rows.instruction)},
+                 {"parse_special", settings.parse_special},
                  {"suffix", or_null(settings.suffix)},
                  {"hyperparameters", hyperparameters_object(settings)},
                  {"method", method_object(settings)},
@@ -123,6 +133,8 @@ Json job_object(const jobs::Job& job) {
 
 Json job_figures_object(const jobs::Job& job) {
   Json object = jobs::named_figures(job.progress);
+  object["held_out_file"] = or_null(job.held_out_file);
+  object["summary"] = or_null(job.summary);
   object["gate"] = job.verdict ? verdict_object(*job.verdict) : Json();
   object.update(pacing_object(job.settings.pacing, job.pacing_figures));
   return object;
@@ -188,7 +200,8 @@ Json dry_run_object(const jobs::DryRun& report) {
           {"tokens", file.tokens},
           {"trained_tokens", file.trained_tokens},
           {"row_tokens", file.lengths ? lengths_object(*file.lengths) : Json()},
-          {"epochs", report.settings.epochs},
+          {"epochs", report.epochs},
+          {"stops_when_enough", !report.settings.epochs},
           {"steps", report.steps},
           {"memory_mib", mib_above(report.memory_bytes)},
           {"disk_mib", mib_above(report.disk_bytes)},

@@ -13,7 +13,12 @@ namespace {
 /// Each is "auto" or a number.
 void read_hyperparameters(const Fields& fields, jobs::Settings& settings, train::Dpo& dpo) {
   const auto given = [&](std::string_view key) { return fields.has(key) && *fields.find(key) != "auto"; };
-  if (given("n_epochs")) settings.epochs = fields.integer("n_epochs", 1, 1000).value_or(0);
+  if (given("n_epochs")) {
+    const bool enough = *fields.find("n_epochs") == "enough";
+    if (!enough && fields.find("n_epochs")->is_string())
+      fields.reject("n_epochs", "must be an integer from 1 to 1000, auto or enough");
+    settings.epochs = enough ? std::nullopt : fields.integer("n_epochs", 1, 1000);
+  }
   if (given("batch_size")) settings.batch_size = fields.integer("batch_size", 1, 4096).value_or(0);
   if (given("learning_rate_multiplier"))
     settings.multiplier = fields.number("learning_rate_multiplier", 1e-6, 1e6).value_or(0);
@@ -38,13 +43,55 @@ void read_lora_config(const Fields& config, adapters::LoraConfig& lora) {
   lora.top_layers = config.integer("top_layers", 1);
 }
 
+/// One string, or an array of them.
+std::vector<std::string> read_names(const Fields& holder, std::string_view key, std::size_t most) {
+  const Json* given = holder.find(key);
+  if (!given) return {};
+  const Json list = given->is_array() ? *given : Json::array({*given});
+  if (list.size() > most || !std::ranges::all_of(list, &Json::is_string))
+    holder.reject(key, fmt::format("must be an array of up to {} strings", most));
+  return list;
+}
+
 }  // namespace
+
+std::vector<std::string> read_more_files(const Fields& body, std::string_view key) {
+  constexpr std::size_t kMostFiles = 1000;
+  return read_names(body, key, kMostFiles - 1);
+}
+
+data::RowOptions read_row_options(const Fields& body) {
+  constexpr std::size_t kMostInputs = 64;
+  constexpr std::size_t kLongestInstruction = 64 << 10;
+  data::RowOptions options;
+  const Fields columns = body.object("columns");
+  for (const auto& item : columns.json().items()) {
+    if (item.key() != "input" && item.key() != "output")
+      columns.reject(item.key(), "is not known. Give 'input' and 'output'");
+  }
+  for (const std::string& name : read_names(columns, "input", kMostInputs))
+    options.columns.input.emplace_back(trim(name));
+  options.columns.output = columns.string("output");
+  options.instruction = body.string("instruction");
+  if (const auto& text = options.instruction;
+      text && (trim(*text).empty() || text->size() > kLongestInstruction || text->find('\0') != std::string::npos))
+    body.reject("instruction", fmt::format("must be text of up to {} KiB, and not empty", kLongestInstruction >> 10));
+  return options;
+}
+
+std::optional<double> read_holdout(const Fields& body) { return body.number("holdout", 1e-6, 0.9); }
 
 jobs::Request read_job_request(const Fields& body, sched::Pacing usual) {
   jobs::Request request;
   jobs::Settings& settings = request.settings;
   settings.training_file = body.required_string("training_file");
   settings.validation_file = body.string("validation_file");
+  settings.more_training_files = read_more_files(body, "more_training_files");
+  settings.rows = read_row_options(body);
+  settings.holdout = read_holdout(body);
+  if (settings.holdout && settings.validation_file)
+    body.reject("holdout", "and 'validation_file' are two ways to give held-out rows. Send only one");
+  settings.parse_special = body.boolean("parse_special").value_or(false);
   settings.suffix = body.string("suffix");
   read_method(body, request);
   read_lora_config(body.object("lora_config"), settings.lora);
@@ -82,12 +129,16 @@ std::optional<std::vector<formats::Target>> read_targets(const Fields& holder, s
   if (!given) return std::nullopt;
   std::set<formats::Target> targets;
   for (const Json& name : given->is_string() ? Json(split(given->get<std::string>(), ',')) : *given) {
+    if (name == "all") {
+      targets.insert(formats::kTargets.begin(), formats::kTargets.end());
+      continue;
+    }
     const auto target = name.is_string() ? formats::target_named(trim(name.get<std::string>())) : std::nullopt;
     if (!target) {
-      holder.reject(
-          key, fmt::format("holds {}, but must name some of q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj and "
-                           "down_proj, or give GGUF's names for them",
-                           to_text(name)));
+      holder.reject(key,
+                    fmt::format("holds {}, but must name some of q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, "
+                                "down_proj and lm_head, or give GGUF's names for them. all is the first seven",
+                                to_text(name)));
     }
     targets.insert(*target);
   }

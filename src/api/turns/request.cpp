@@ -113,7 +113,14 @@ void set_shape(ParsedTurn& turn, chat::ReplyShape shape) {
 }
 
 void set_conversation(ParsedTurn& turn, const chat::Conversation& conversation, chat::ReplyShape shape) {
-  turn.request.prompt = turn.base->prompter().prompt(conversation, shape, turn.base->limits().context);
+  // The named adapter is the last, so its instruction goes before those of the adapters that apply by default.
+  std::optional<chat::Conversation> instructed;
+  for (const model::AdapterUse& use : turn.request.adapters) {
+    if (use.scale != 0 && use.adapter->instruction())
+      instructed.emplace(conversation).default_system(use.adapter->instruction());
+  }
+  turn.request.prompt =
+      turn.base->prompter().prompt(instructed ? *instructed : conversation, shape, turn.base->limits().context);
   if (turn.record) turn.record->conversation = conversation;
   set_shape(turn, std::move(shape));
 }

@@ -3,6 +3,7 @@
 #include "cli/cleanup.h"
 #include "cli/conversations.h"
 #include "cli/eval.h"
+#include "cli/export.h"
 #include "cli/files.h"
 #include "cli/flags/command.h"
 #include "cli/jobs.h"
@@ -17,6 +18,22 @@ void add_json(CLI::App& app, bool& json) { app.add_flag("--json", json, "Print t
 void add_pacing(CLI::App& app, PacingOptions& pacing) {
   app.add_option("--max-slowdown", pacing.max_slowdown, "The most that training may slow turns, as in 10%");
   app.add_option("--share", pacing.share, "Or training's share of busy time, as in 25%");
+}
+
+void add_row_flags(CLI::App& app, RowFlags& flags) {
+  app.add_option("--input", flags.input, "The question's columns, as in subject,body")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_option("--output", flags.output, "The answer's column");
+  app.add_option("--instruction", flags.instruction, "A system message for rows that have none");
+  app.add_flag("--parse-special", flags.parse_special, "Rows of plain text may spell control tokens");
+}
+
+std::string check_epochs(const std::string& text) {
+  int count = 0;
+  const bool is_count =
+      text.find_first_not_of("0123456789") == std::string::npos && CLI::detail::lexical_cast(text, count);
+  return is_count || text == "enough" ? "" : fmt::format("give a number or 'enough', not '{}'.", text);
 }
 
 void add_chat(CLI::App& root) {
@@ -37,24 +54,29 @@ void add_train(CLI::App& root) {
   const Command<TrainOptions> command(root, "train", "Train an adapter on a running server", train);
   CLI::App& app = command.app();
   TrainOptions& options = command.options();
-  app.add_option("FILE", options.file, "The rows: JSONL, a JSON array, CSV or TSV")->required();
+  app.add_option("FILE", options.files, "Files or folders of rows: JSONL, JSON, CSV, TSV, Parquet, xlsx, or documents")
+      ->required();
   app.add_option("--name", options.name, "The adapter's name");
   app.add_option("--from", options.from, "An adapter to go on from");
   app.add_option("--validation", options.validation, "Held-out rows, scored before and after");
+  app.add_option("--holdout", options.rows.holdout, "Or hold out this share of the rows, as in 10%");
+  add_row_flags(app, options.rows);
   app.add_flag("--dry-run", options.dry_run, "Report on the data, and start nothing");
   app.add_flag("--detach", options.detach, "Print the job's id, and do not follow it");
   app.add_flag("--json", options.json, "Print the report or the job as the server's JSON");
   add_pacing(app, options.pacing);
   app.add_option("--method", options.method, "By default the rows decide")->check(CLI::IsMember({"supervised", "dpo"}));
   app.add_option("--beta", options.beta, "DPO's pull towards the starting model");
-  app.add_option("--epochs", options.epochs, "Passes over the rows (3)");
+  app.add_option("--epochs", options.epochs, "Passes over the rows (3), or enough")
+      ->check(CLI::Validator(check_epochs, ""));
   app.add_option("--batch-size", options.batch_size, "Rows to an optimizer step (4)");
   app.add_option("--learning-rate", options.learning_rate, "The peak rate (2e-4)");
   app.add_option("--schedule", options.schedule, "cosine (the default), linear or constant");
-  app.add_option("--seed", options.seed, "Fixes the first weights and the order of rows");
+  app.add_option("--seed", options.rows.seed, "Fixes the first weights, the order of rows and the held-out ones");
   app.add_option("--rank", options.rank, "LoRA's rank (16)");
   app.add_option("--alpha", options.alpha, "LoRA's alpha (32)");
-  app.add_option("--targets", options.targets, "Projections, as in q_proj,v_proj (all seven)")
+  app.add_option("--targets", options.targets,
+                 "Projections, as in q_proj,v_proj (all). all,lm_head adds the output layer")
       ->delimiter(',')
       ->allow_extra_args(false);
   app.add_option("--top-layers", options.top_layers, "Adapt only this many of the last layers");
@@ -63,7 +85,9 @@ void add_train(CLI::App& root) {
   app.add_option("--promote-to", options.promote_to, "A stable name, which moves to the adapter if it passes the gate");
   app.add_option("--check-file", options.check_file, "Rows that must not get worse, in place of the gate's own");
   app.add_option("--check-margin", options.check_margin, "How much their loss may grow, as a fraction (0.25)");
-  app.footer("Examples:\n  giveway train rows.jsonl --dry-run\n  giveway train rows.jsonl --name mine --epochs 8");
+  app.footer(
+      "Examples:\n  giveway train rows.jsonl --dry-run\n  giveway train rows.jsonl --name mine --epochs enough\n"
+      "  giveway train tickets.xlsx --input subject,body --output team --holdout 10%");
 }
 
 void add_jobs(CLI::App& root) {
@@ -142,11 +166,15 @@ void add_conversations(CLI::App& root) {
 }
 
 void add_files(CLI::App& root) {
-  const Command<FilesOptions> command(root, "files", "List and delete uploaded files", list_files);
+  const Command<FilesOptions> command(root, "files", "List, download and delete files", list_files);
   FilesOptions& options = command.options();
   add_json(command.app(), options.json);
   add_amount(command.app(), "--limit", options.limit, "List only this many of the newest");
   command.verb("list", "--json", "List the files (the default)", list_files);
+  CLI::App& download =
+      command.verb("download", "ID -o rows.jsonl", "Save a file, such as a job's held-out rows", download_file);
+  download.add_option("ID", options.id, "The file")->required();
+  download.add_option("-o,--output", options.path, "Where to write it")->required();
   command.verb("delete", "ID", "Delete files", delete_files).add_option("ID", options.ids, "The files")->required();
   command.app().footer("Example:\n  giveway files --limit 5");
 }
@@ -160,22 +188,38 @@ void add_prune(CLI::App& root) {
 }
 
 void add_eval(CLI::App& root) {
-  const Command<EvalOptions> command(root, "eval", "Compare models by their loss and exact matches on a file", eval);
-  command.app().add_option("FILE", command.options().file, "Rows, in any form that training takes")->required();
-  command.app().add_option("MODEL", command.options().models, "The base's name, adapters, or stable names")->required();
-  add_json(command.app(), command.options().json);
-  command.app().footer("Example:\n  giveway eval held-out.jsonl SmolLM2-135M-Instruct mine");
+  const Command<EvalOptions> command(root, "eval", "Compare models on a file, and show the rows that they get wrong",
+                                     eval);
+  CLI::App& app = command.app();
+  EvalOptions& options = command.options();
+  app.add_option("FILE", options.file, "A file or folder of rows, in any form that training takes")->required();
+  app.add_option("MODEL", options.models, "The base's name, adapters, or stable names")->required();
+  add_row_flags(app, options.rows);
+  app.add_option("--holdout", options.rows.holdout, "Only the rows that a job with this holdout and --seed held out");
+  app.add_option("--seed", options.rows.seed, "That job's seed");
+  app.add_option("--show-wrong", options.show_wrong, "How many wrong rows to show for each model")
+      ->check(above(-1))
+      ->capture_default_str();
+  app.add_option("--rows", options.rows_path, "Write every row with each model's reply here, as JSONL or .csv");
+  add_json(app, options.json);
+  app.footer("Example:\n  giveway eval held-out.jsonl SmolLM2-135M-Instruct mine --rows replies.csv");
 }
 
 void add_export(CLI::App& root) {
-  const Command<AdaptersOptions> command(root, "export", "Write an adapter as GGUF or for PEFT", export_adapter);
+  const Command<ExportOptions> command(root, "export", "Write an adapter, or a model with it merged in",
+                                       export_adapter);
   CLI::App& app = command.app();
-  AdaptersOptions& options = command.options();
+  ExportOptions& options = command.options();
   app.add_option("NAME", options.name, "The adapter")->required();
-  app.add_option("-o,--output", options.path, "The .gguf file, or PEFT's folder")->required();
+  app.add_option("-o,--output", options.path, "The .gguf file, or the folder")->required();
   app.add_option("--format", options.format, "By default gguf for a .gguf file, and otherwise peft")
-      ->check(CLI::IsMember({"gguf", "peft"}));
-  app.footer("Example:\n  giveway export mine --format gguf -o mine.gguf");
+      ->check(CLI::IsMember({"gguf", "peft", "merged", "merged-gguf", "ollama"}));
+  app.add_option(
+      "--quant", options.quant,
+      "A merged model's type, as in q4_k_m. By default the smallest of 8 bits or more that keeps the adapter");
+  app.add_option("--base-id", options.base_id,
+                 "The base's id on the Hugging Face hub, where the server does not know it");
+  app.footer("Examples:\n  giveway export mine -o mine.gguf\n  giveway export mine --format ollama -o mine");
 }
 
 void add_status(CLI::App& root) {
