@@ -142,7 +142,7 @@ def memory(bench: Bench) -> None:
         name = training.finish(server, training.start(server, Path(scratch, "rows.jsonl")))["fine_tuned_model"]
         turn = {"prompt": "Once", "max_tokens": 16, "ignore_eos": True}
         server.post("/v1/completions", turn)
-        for flags in (["merged", "--quant", "bf16"], ["merged-gguf"]):
+        for flags in (["merged", "--quant", "f16"], ["merged-gguf"]):
             Path(f"/proc/{server.pid}/clear_refs").write_text("5")  # The peak starts again from here.
             before, began = training.peak_mib(server.pid), time.monotonic()
             out = Path(scratch, flags[0])

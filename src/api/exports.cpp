@@ -6,11 +6,22 @@
 #include "engine/host_throttle.h"
 #include "merge/merged_model.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace giveway::api {
 namespace {
 
 constexpr std::array kMergedFormats = {"merged", "merged-gguf", "ollama"};  // In the order of merge::Format.
 constexpr const char* kPlanFile = "plan.json";
+
+/// Each of a folder's files may be made on another thread, and glibc would keep the adapter's memory for each of them.
+void release_freed_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 void send_download(http::Exchange& exchange, std::shared_ptr<const File> file, const std::string& name) {
   exchange.send_file(std::move(file),
@@ -81,8 +92,10 @@ void export_merged(const Context& context, http::Exchange& exchange, merge::Form
 void export_adapter(const Context& context, http::Exchange& exchange) {
   const http::Request& request = exchange.request();
   const std::string format = request.parameter("format").value_or("gguf");
-  if (std::ranges::count(kMergedFormats, format) > 0)
-    return export_merged(context, exchange, enum_named<merge::Format>(kMergedFormats, format));
+  if (std::ranges::count(kMergedFormats, format) > 0) {
+    export_merged(context, exchange, enum_named<merge::Format>(kMergedFormats, format));
+    return release_freed_memory();
+  }
   if (format != "gguf" && format != "peft")
     throw Error(Fault::kInvalid, "'format' must be gguf, peft, merged, merged-gguf or ollama.", "format");
   if (request.parameter("quant"))

@@ -23,7 +23,8 @@ void export_peft(const client::Server& server, const std::string& route, const E
   server.download(route, folder / kPeftWeights);
   write_file(folder / kPeftConfig, config.dump(2) + "\n");
   const std::string base = client::text_at(config, "base_model_name_or_path");
-  if (!options.base_id && base.find('/') == std::string::npos)
+  // An id with a type is that of a GGUF file, which PEFT cannot load.
+  if (!options.base_id && (base.find('/') == std::string::npos || base.find(':') != std::string::npos))
     client::print_note(fmt::format(
         "warning: The hub id of {} is not known, so PEFT cannot find the base by itself. Give --base-id OWNER/NAME.",
         base));

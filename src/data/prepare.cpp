@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "data/class_spellings.h"
 #include "train/pass.h"
 
 namespace giveway::data {
@@ -67,8 +68,11 @@ class FileAccount {
     if (has_more) more_remarks_.add(line);
   }
 
-  void add_kind(bool is_text_alone, std::int64_t line) {
-    if (is_text_alone) text_alone_.add(line);
+  /// For what shows only against the file's other rows.
+  void compare(const Row& row, std::int64_t line) {
+    const auto* plain = std::get_if<Plain>(&row);
+    if (plain && plain->context.empty() && !plain->text.empty()) text_alone_.add(line);
+    spellings_.add(row, line);
   }
 
   void report(Findings& findings) const {
@@ -80,6 +84,8 @@ class FileAccount {
     for (const auto& [remark, lines] : remarks_) warn(lines, remark);
     if (text_alone_.count < usable_)
       warn(text_alone_, "with a text and no answer, unlike the others. Such a text is itself trained");
+    if (const auto remark = spellings_.remark())
+      findings.warnings.push_back(fmt::format("{} has {}.", filename_, *remark));
     warn(more_remarks_, "with still more that is not used");
     if (too_long_.count > 0) {
       const std::string fact =
@@ -104,6 +110,7 @@ class FileAccount {
   Lines empty_;
   Lines too_long_;
   Lines text_alone_;
+  ClassSpellings spellings_;
   std::map<std::string, Lines> remarks_;
   Lines more_remarks_;
 };
@@ -162,8 +169,7 @@ void Preparer::read_file(const Source& source, Result& result, Findings& finding
     }
     const Fitted fitted = fitter.fit(row);
     fitter.remark_on(row, remarks);
-    const auto* plain = std::get_if<Plain>(&row);
-    account.add_kind(plain && plain->context.empty() && !plain->text.empty(), line);
+    account.compare(row, line);
     account.add(fitted, remarks, line);
     const std::int64_t index = std::ssize(result.kept.lengths) + std::ssize(result.held_out.lengths);
     const bool held_out = options_.holdout && options_.holdout->holds(index);

@@ -290,3 +290,12 @@ def test_a_call_with_other_names_for_its_arguments(shared_server):
 
     assert '{"city": "Oslo"}' in parts(shared_server.report([row(parameters={"city": "Oslo"})]), True)[0]
     assert warning_about(shared_server.report([row(inputs={"city": "Oslo"})]), "'inputs' in a call")
+
+
+def test_a_class_that_was_typed_in_several_ways(shared_server):
+    def warnings(*labels):
+        return shared_server.report([{"text": "ba", "label": label} for label in labels])["warnings"]
+
+    [warning] = warnings("ki", "Ki", "lo", "lo ", "mu.", "mu", "na")
+    assert warning.endswith("different classes, as on lines 1 and 2; 3 and 4; 5 and 6.")
+    assert warnings("ki", "ki", "lo") == warnings("ki", "Ki", tiny.words(30)) == []
