@@ -29,7 +29,7 @@ void send_download(http::Exchange& exchange, std::shared_ptr<const File> file, c
 }
 
 std::optional<std::string> base_id_of(const Context& context, const http::Request& request) {
-  const std::optional<std::string> given = request.parameter("base_id");
+  std::optional<std::string> given = request.parameter("base_id");
   if (!given) return context.base.loaded().hub_id;
   const auto is_allowed = [](unsigned char letter) {
     return std::isalnum(letter) || std::string_view("-_./").find(letter) != std::string::npos;

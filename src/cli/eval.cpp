@@ -56,7 +56,7 @@ void print_scores(const Json& evaluation) {
 /// On one line, and cut between two characters.
 std::string excerpt(const Json& row, const char* key) {
   std::size_t end = 300;
-  const std::string text = replace_all(client::text_at(row, key), "\n", "\\n");
+  std::string text = replace_all(client::text_at(row, key), "\n", "\\n");
   if (text.size() <= end) return text;
   while ((text[end] & 0xC0) == 0x80) --end;
   return text.substr(0, end) + "…";

@@ -90,8 +90,8 @@ class RowReader {
   /// A field that is one turn's text, or messages.
   void append_turns(std::string_view key, const char* role, std::vector<Message>& messages) const {
     const Json* value = row_.peek(key);
-    if (!value || !(holds_messages(*value) || (value->is_array() && !options_.columns.chosen())))
-      return messages.push_back({role, text_at(key)});
+    const bool is_list = value && (holds_messages(*value) || (value->is_array() && !options_.columns.chosen()));
+    if (!is_list) return messages.push_back({role, text_at(key)});
     std::ranges::move(read_row_messages(row_, key, remarks_), std::back_inserter(messages));
   }
 

@@ -256,9 +256,10 @@ std::optional<std::string> mark_against(const Fields& holder, bool label_judges,
 }
 
 void refuse_media(const Fields& holder) {
+  constexpr std::array kNone = {"[]", "{}", R"("")", R"("[]")", "false", "0"};
   for (const char* key : {"image", "images", "image_url", "audio", "audios", "video", "videos"}) {
     const Json* value = holder.peek(key);
-    if (value && !value->empty() && *value != "" && *value != "[]" && *value != false && *value != 0)
+    if (value && std::ranges::count(kNone, to_text(*value)) == 0)
       holder.reject(key,
                     "is given, and this model takes only text, so the row would be learned without it. If the row does "
                     "not need it, remove it, or choose columns with --input and --output");

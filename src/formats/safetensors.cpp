@@ -73,7 +73,8 @@ void write_safetensors_header(std::span<const TensorHeading> tensors, const Meta
   for (const TensorHeading& tensor : tensors) {
     const auto dtype = std::ranges::find_if(dtypes(), [&](const auto& entry) { return entry.second == tensor.type; });
     const std::size_t bytes =
-        std::accumulate(tensor.shape.begin(), tensor.shape.end(), ggml_type_size(tensor.type), std::multiplies());
+        std::accumulate(tensor.shape.begin(), tensor.shape.end(), std::int64_t{1}, std::multiplies()) *
+        ggml_type_size(tensor.type);
     header[tensor.name] = {
         {"dtype", dtype->first}, {"shape", tensor.shape}, {"data_offsets", {offset, offset + bytes}}};
     offset += bytes;
