@@ -191,6 +191,7 @@ void split_joined(LazyTensors& gguf, const model::Config& config) {
       const LazyTensor both = gguf[name(joined)];
       gguf[name(first)] = some_rows(both, 0, first_rows);
       gguf[name(second)] = some_rows(both, first_rows, both.rows() - first_rows);
+      gguf.erase(name(joined));
     };
     split("attn_qkv_gate", "attn_qkv", config.delta.channels(), "attn_gate");
     split("ssm_beta_alpha", "ssm_beta", config.delta.value_heads, "ssm_alpha");

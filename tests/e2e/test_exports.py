@@ -68,6 +68,34 @@ def test_every_family_merges_from_either_format_to_either(serve, export, model_o
     assert (torch.tensor(serve(file).score(TOKENS)) - reference.logprobs(wanted, TOKENS)).abs().mean() < 5e-3
 
 
+def test_ollama_gets_a_delta_nets_joined_tensors_only_in_parts(serve, export, model_of, tmp_path, monkeypatch):
+    base = model_of("qwen3.5")
+    reference.with_lora(base, tmp_path / "adapter", target_modules=["q_proj"])
+    to_gguf.convert(base, tmp_path / "apart.gguf", "f32")
+    write_header = gguf.GGUFWriter.write_header_to_file
+    pairs = {"attn_qkv_gate": ("attn_qkv", "attn_gate"), "ssm_beta_alpha": ("ssm_beta", "ssm_alpha")}
+
+    def join_first(writer):
+        held = writer.tensors[0]
+        for block in [name.removesuffix("ssm_a") for name in held if name.endswith(".ssm_a")]:
+            for joined, parts in pairs.items():
+                rows = [torch.tensor(held.pop(f"{block}{part}.weight").tensor) for part in parts]
+                writer.add_tensor(f"{block}{joined}.weight", torch.cat(rows).numpy())
+        write_header(writer)
+
+    monkeypatch.setattr(gguf.GGUFWriter, "write_header_to_file", join_first)
+    to_gguf.convert(base, tmp_path / "joined.gguf", "f32")
+    assert "blk.0.attn_qkv_gate.weight" in tensors_of(tmp_path / "joined.gguf")
+
+    def exported(source):
+        server = serve(tmp_path / source, "--lora", f"a={tmp_path / 'adapter'}")
+        return tensors_of(export(server, "ollama", "--quant", "f32")[0] / "model.gguf")
+
+    ours, wanted = exported("joined.gguf"), exported("apart.gguf")
+    assert ours.keys() == wanted.keys() == tensors_of(tmp_path / "apart.gguf").keys()
+    assert all(ours[key].data.tobytes() == tensor.data.tobytes() for key, tensor in wanted.items())
+
+
 @pytest.mark.parametrize("name", families.TOWERS)
 def test_a_folder_keeps_its_vision_tower(serve, export, model_of, tmp_path, name):
     whole = families.add_vision_tower(model_of(name), name, tmp_path / "whole")
