@@ -24,15 +24,19 @@ std::string csv_cell(const Json& value) {
   return fmt::format("\"{}{}\"", is_formula ? "'" : "", replace_all(text, "\"", "\"\""));
 }
 
+std::string csv_record(const Json& row) {
+  std::vector<std::string> cells(row.size());
+  std::ranges::transform(row, cells.begin(), csv_cell);
+  return fmt::format("{}\r\n", fmt::join(cells, ","));
+}
+
 void write_replies(const Json& evaluation, bool csv, AtomicFile& out) {
   if (csv) out.append("\uFEFFmodel,filename,line,question,expected,reply,exact,matches\r\n");
   for (const Json& result : field(evaluation, "results")) {
     for (const Json& reply : field(result, "replies")) {
       Json row = {{"model", field(result, "model")}};
       row.update(reply);
-      std::vector<std::string> cells(row.size());
-      std::ranges::transform(row, cells.begin(), csv_cell);
-      out.append(csv ? fmt::format("{}\r\n", fmt::join(cells, ",")) : to_text(row) + "\n");
+      out.append(csv ? csv_record(row) : to_text(row) + "\n");
     }
   }
   out.commit();
@@ -95,8 +99,7 @@ void eval(const client::Server& server, const EvalOptions& options) {
   const Json evaluation = server.post("/v1/evaluations", request);
   if (out) write_replies(evaluation, to_lower(options.rows_path.value_or("")).ends_with(".csv"), *out);
   if (options.json) return client::print_json(evaluation);
-  for (const Json& warning : field(evaluation, "warnings"))
-    client::print_note("warning: " + warning.get<std::string>());
+  client::print_warnings(evaluation);
   print_scores(evaluation);
   for (const Json& result : field(evaluation, "results")) print_wrong_rows(evaluation, result, options.show_wrong);
   if (options.rows_path) client::print_note("Wrote " + *options.rows_path);

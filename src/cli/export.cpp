@@ -50,8 +50,7 @@ void export_merged(const client::Server& server, const std::string& route, const
                    const Path& path) {
   const Json plan = server.get(route + "&file=plan.json");
   if (format != "merged-gguf") check_replaceable(path, plan);
-  for (const Json& warning : client::field(plan, "warnings"))
-    client::print_note("warning: " + warning.get<std::string>());
+  client::print_warnings(plan);
   client::print_note(fmt::format("Merging into {}, as {}: about {}", client::shown(plan, "source"),
                                  client::shown(plan, "quant"), client::byte_size(client::number_at(plan, "bytes"))));
   if (format == "merged-gguf") return server.download(route, path);

@@ -11,8 +11,8 @@ namespace {
 
 using client::duration;
 using client::field;
-using client::print_note;
 using client::print_table;
+using client::print_warnings;
 using client::shown;
 using client::Table;
 
@@ -69,7 +69,7 @@ void print_sample(const Json& sample) {
 
 void print_report(const Json& report) {
   print_figures(report);
-  for (const Json& warning : field(report, "warnings")) print_note("warning: " + warning.get<std::string>());
+  print_warnings(report);
   if (const Json& sample = field(report, "sample"); !sample.is_null()) print_sample(sample);
 }
 

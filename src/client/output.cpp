@@ -36,6 +36,10 @@ void print_line(std::string_view text) {
 
 void print_note(std::string_view text) { fmt::print(stderr, "{}\n", printable_line(text)); }
 
+void print_warnings(const Json& reply) {
+  for (const Json& warning : field(reply, "warnings")) print_note("warning: " + warning.get<std::string>());
+}
+
 void print_table(const Table& rows) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {

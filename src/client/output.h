@@ -15,6 +15,8 @@ using Table = std::vector<std::vector<std::string>>;
 void print_line(std::string_view text = {});
 /// On stderr, so that it stays out of pipes.
 void print_note(std::string_view text);
+/// Each of a reply's `warnings`, as a note.
+void print_warnings(const Json& reply);
 void print_table(const Table& rows);
 void print_json(const Json& value);
 /// The server's reply with --json, and else the line.
