@@ -93,9 +93,11 @@ test-package: package
 test-peers:
 	GIVEWAY_TEST_PEERS=1 $(MAKE) test PYTEST_FLAGS="tests/e2e/test_llama_cpp.py $(PYTEST_FLAGS)"
 
+test-firefox: ON_A_SCREEN = $(if $(filter Linux,$(shell uname)),xvfb-run -a -s "-screen 0 1600x1200x24")
 test-firefox:
 	@scripts/install-packages.sh --for-firefox
-	GIVEWAY_TEST_BROWSER=firefox $(MAKE) test PYTEST_FLAGS="$(wildcard tests/e2e/test_page*.py) $(PYTEST_FLAGS)"
+	GIVEWAY_TEST_BROWSER=firefox $(ON_A_SCREEN) $(MAKE) test \
+	  PYTEST_FLAGS="$(wildcard tests/e2e/test_page*.py) $(PYTEST_FLAGS)"
 
 test-arm:
 	scripts/test-arm.sh

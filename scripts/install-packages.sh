@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the compilers and libraries that the build needs, on Debian or Ubuntu. With --for-tests, it installs the
-# programs that the tests run instead, and with --for-firefox that browser.
+# programs that the tests run instead, and with --for-firefox that browser and a virtual screen for it.
 source "$(dirname "$0")/common.sh"
 
 if ! command -v apt-get >/dev/null; then
@@ -16,6 +16,7 @@ fi
 
 if [ "${1:-}" = --for-firefox ]; then
   command -v firefox-esr >/dev/null || command -v firefox >/dev/null || apt_install firefox-esr fonts-dejavu-core
+  apt_install xvfb xauth
   exit
 fi
 

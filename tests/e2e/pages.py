@@ -65,9 +65,9 @@ def launched():
         return
     program = shutil.which("firefox-esr") or shutil.which("firefox") or pytest.fail("Firefox is not installed.")
     with sync_playwright() as playwright:
-        # This channel drives a released Firefox, through WebDriver BiDi.
+        # This channel drives a released Firefox, through WebDriver BiDi. Headless, its clipboard holds only text.
         yield playwright.firefox.launch(
-            channel="moz-firefox", executable_path=program, downloads_path=firefox_downloads().name
+            channel="moz-firefox", executable_path=program, downloads_path=firefox_downloads().name, headless=False
         )
 
 
