@@ -35,16 +35,13 @@ bool can_chat(const Json& model) { return field(model, "task").is_null() || fiel
 std::string address_of(const client::Server& server, const std::string& answered,
                        const std::optional<std::string>& asked) {
   if (!asked || *asked == answered) return answered;
-  const auto base_of = [&](const std::string& name) {
-    return text_at(server.get("/v1/adapters/" + client::url_escape(name)), "base");
-  };
   try {
-    const std::string base = base_of(*asked);
-    if (base == answered || base_of(answered) == base) return answered;
-    return base + "/" + answered;
+    const Json model = fetch_model(server, asked);
+    const std::string base = text_at(model, field(model, "parent").is_null() ? "id" : "parent");
+    return base == answered ? answered : base + "/" + answered;
   } catch (const Error& error) {
     if (error.fault() != Fault::kNotFound) throw;
-    return answered;  // What was asked for is no adapter or stable name, or is gone by now.
+    return answered;  // What was asked for is gone by now.
   }
 }
 

@@ -181,16 +181,16 @@ def test_jobs_adapters_and_names_of_two_bases(serve, three, tmp_path):
 
 
 def test_feedback_from_the_terminal_goes_to_the_base_that_answered(giveway, serve, three, lora_folder):
-    server = serve([three / "a", three / "b"])
+    server = serve([three / "a", three / "b"], "--alias", "gpt-*=live")
     for name in ("a/same", "b/same"):
         server.send_adapter(name, lora_folder).raise_for_status()
     server.post("/v1/adapters/b/same/promote", to="live")
     assert [server.get(f"/v1/models/{name}")["parent"] for name in ("a/same", "b/same", "live")] == ["a", "b", "b"]
-    for name in ("live", "b/same", "same", "b", "b:latest"):
+    for name in ("live", "b/same", "same", "b", "b:latest", "gpt-4"):
         done = giveway("chat", "--url", server.url, "--model", name, "--max-tokens", 1, input="ba\n/bad\n")
         assert done.returncode == 0, done.stderr
     stored = [turn["model"] for turn in server.get("/v1/chat/completions")["data"]]
-    assert sorted(stored) == ["b", "b", "b/same", "b/same", "same"]
+    assert sorted(stored) == ["b", "b", "b/same", "b/same", "b/same", "same"]
 
 
 def test_one_job_at_a_time_and_a_paused_one_makes_room_for_another_bases(serve, three, tmp_path):
