@@ -3493,7 +3493,8 @@ components:
         giveway: {$ref: "#/components/schemas/JobFigures"}
     JobFigures:
       allOf: [{$ref: "#/components/schemas/PacingFigures"}]
-      required: [step, steps, tokens_done, tokens_total, tokens_per_s, eta_s, train_loss, valid_loss_before, valid_loss]
+      required: [step, steps, tokens_done, tokens_total, tokens_per_s, eta_s, likely_eta_s, train_loss, valid_loss_before,
+        valid_loss]
       properties:
         step: {type: integer}
         steps: {type: [integer, "null"]}
@@ -3506,6 +3507,9 @@ components:
           description: >-
             Null until three steps or three seconds of training have been measured under its pacing. With `enough` it is
             the most.
+        likely_eta_s:
+          type: [number, "null"]
+          description: Less than `eta_s` where `enough` may stop the job early. `estimated_finish` follows from it.
         follows_server_bound: {type: boolean, description: "It named no pacing, so `POST /v1/settings` reaches it."}
         train_loss: {type: [number, "null"]}
         valid_loss_before: {type: [number, "null"]}
@@ -3633,7 +3637,7 @@ components:
       type: object
       required: [object, method, would_train, rows, rows_kept, rows_truncated, rows_skipped, rows_too_long,
         too_long_lines, fit, max_seq_len, tokens, trained_tokens, row_tokens, epochs, steps, memory_mib, disk_mib,
-        disk_peak_mib, expected_s, warnings, sample, validation]
+        disk_peak_mib, expected_s, likely_s, warnings, sample, validation]
       properties:
         object: {const: fine_tuning.report}
         method: {$ref: "#/components/schemas/Method"}
@@ -3658,7 +3662,8 @@ components:
         memory_mib: {type: integer}
         disk_mib: {type: integer, description: "The adapter and its checkpoints, which stay."}
         disk_peak_mib: {type: integer, description: "With the resume files, which go when the job ends."}
-        expected_s: {type: number, description: On an idle server.}
+        expected_s: {type: number, description: "On an idle server, if every planned step is run."}
+        likely_s: {type: number, description: Less than `expected_s` where `enough` may stop the job early.}
         warnings: {type: array, items: {type: string}, description: They name each field that is not used.}
         sample:
           description: The first row that trains, with its trained parts marked.

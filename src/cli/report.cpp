@@ -43,7 +43,10 @@ void print_figures(const Json& report) {
   table.push_back({"Disk", fmt::format("{} MiB for the adapter and its checkpoints; up to {} MiB while it runs",
                                        at("disk_mib"), at("disk_peak_mib"))});
   if (const auto expected = client::number_at(report, "expected_s")) {
-    table.push_back({"Time", fmt::format("about {} on an idle server", duration(expected))});
+    const std::string likely = duration(client::number_at(report, "likely_s").value_or(*expected));
+    std::string time = fmt::format("about {} on an idle server", likely);
+    if (likely != duration(expected)) time += fmt::format(", or {} if it needs every step", duration(expected));
+    table.push_back({"Time", time});
   }
   print_table(table);
 }

@@ -4,6 +4,7 @@
 #include "base/image_tokens.h"
 #include "engine/background_task.h"
 #include "jobs/memory.h"
+#include "jobs/outcome.h"
 #include "train/plan_stages.h"
 
 namespace giveway::jobs {
@@ -82,6 +83,7 @@ DryRun report_on(const JobContext& context, const Settings& settings, const JobD
     report.validation = data::report_on(*job.validation, context.base.tokenizer(), settings.objective);
     report.expected += (job.epochs + 1) * pass_time(context, settings, job.validation->examples, false);
   }
+  report.likely = report.expected * likely_share_left(settings, 0, report.steps);
   add_disk_use(context.base, report);
   return report;
 }

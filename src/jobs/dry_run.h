@@ -17,6 +17,7 @@ struct DryRun {
   std::uint64_t disk_bytes = 0;       ///< Its adapter and checkpoints, which stay.
   std::uint64_t peak_disk_bytes = 0;  ///< With its resume files, which go when it ends.
   Seconds expected{};                 ///< On an idle device.
+  Seconds likely{};                   ///< Less, where "enough" may stop the job early.
 };
 
 /// Trains a throwaway adapter for one small step, so that the engine knows what each stage of training costs here.

@@ -19,7 +19,8 @@ struct Progress {
   std::int64_t tokens_done = 0;
   std::optional<std::int64_t> tokens_total;
   std::optional<double> tokens_per_s;
-  std::optional<double> eta_s;
+  std::optional<double> eta_s;         ///< If every planned step is run.
+  std::optional<double> likely_eta_s;  ///< Less, where "enough" may stop the job early.
   std::optional<double> train_loss;
   std::optional<double> valid_loss_before;
   std::optional<double> valid_loss;
@@ -33,6 +34,7 @@ struct Progress {
     visit("tokens_total", self.tokens_total);
     visit("tokens_per_s", self.tokens_per_s);
     visit("eta_s", self.eta_s);
+    visit("likely_eta_s", self.likely_eta_s);
     visit("train_loss", self.train_loss);
     visit("valid_loss_before", self.valid_loss_before);
     visit("valid_loss", self.valid_loss);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "jobs/outcome.h"
 
 namespace giveway::jobs {
 namespace {
@@ -58,11 +59,13 @@ bool apply(Job& job, const Transition& transition, std::int64_t now) {
 
   job.finished_at = now;
   job.progress.eta_s.reset();
+  job.progress.likely_eta_s.reset();
   if (const auto* failure = std::get_if<transition::Fail>(&transition)) job.error = failure->error;
   if (const auto* success = std::get_if<transition::Succeed>(&transition)) {
     job.adapter = success->adapter;
     job.result_file = success->result_file;
     job.progress.eta_s = 0;
+    job.progress.likely_eta_s = 0;
     job.progress.tokens_done = job.progress.tokens_total.value_or(0);
   }
   return true;
@@ -83,6 +86,8 @@ void Job::add_live_figures(const sched::TrainingFigures& measured, double tokens
   const double epochs_left = std::ceil(static_cast<double>(progress.epochs.value_or(0)) * (1 - done / total));
   const std::optional<Seconds> left = forecast.time_left(measured.elapsed, tokens, total - done, epochs_left);
   progress.eta_s = left ? rounded(left->count()) : std::nullopt;
+  const double likely_share = likely_share_left(settings, progress.step, progress.steps.value_or(0));
+  progress.likely_eta_s = left ? rounded(left->count() * likely_share) : std::nullopt;
 }
 
 }  // namespace giveway::jobs

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <numeric>
 
 namespace giveway::jobs {
@@ -91,6 +92,19 @@ bool has_trained_enough(std::span<const Checkpoint> epochs) {
   if (epochs.empty()) return false;
   if (epochs.back().train_loss < kLearned) return true;
   return epochs.back().valid_loss && epochs.end() - best_held_out(epochs) > kEpochsWithoutGain;
+}
+
+double likely_share_left(const Settings& settings, std::int64_t step, std::int64_t steps) {
+  // A small file is planned for about 120 steps, over many epochs. A larger one has so few epochs that all are run.
+  constexpr std::int64_t kMostStepsOfSmallFile = 160;
+  // The share of its plan that such a job is taken to need at least. The example's file needs about 0.4.
+  constexpr double kEarliestStop = 0.25;
+  if (settings.epochs || steps > kMostStepsOfSmallFile || step >= steps) return 1;
+  const auto done = static_cast<double>(step);
+  const auto planned = static_cast<double>(steps);
+  // The geometric mean of the earliest and the latest end, which is within a factor of 2 of both.
+  const double likely_end = std::sqrt(std::max(done, kEarliestStop * planned) * planned);
+  return (likely_end - done) / (planned - done);
 }
 
 Outcome outcome_of(const Settings& settings, const LossHistory& losses) {

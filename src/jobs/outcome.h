@@ -12,6 +12,8 @@ namespace giveway::jobs {
 int most_epochs(std::int64_t steps_per_epoch);
 /// Whether more epochs after these would teach nothing.
 bool has_trained_enough(std::span<const Checkpoint> epochs);
+/// The share of its remaining steps that a job is likely to run. It is below 1 only where "enough" may stop it early.
+double likely_share_left(const Settings& settings, std::int64_t step, std::int64_t steps);
 
 /// A job's losses, oldest first.
 struct LossHistory {

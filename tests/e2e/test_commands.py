@@ -1,6 +1,7 @@
 """The client commands and the benchmarks, against a real server."""
 
 import json
+import math
 from xml.etree import ElementTree
 
 import pytest
@@ -23,6 +24,18 @@ def run(giveway, server):
 def rows(tmp_path):
     (tmp_path / "rows.jsonl").write_bytes(jsonl(tiny.chat_rows(8)))
     return tmp_path / "rows.jsonl"
+
+
+def test_a_job_that_may_stop_early_has_a_likely_time_and_a_longest(run, server, tmp_path):
+    long_rows = [{"prompt": "ba " * 200, "completion": f"ki {number}"} for number in range(32)]
+    (tmp_path / "long.jsonl").write_bytes(jsonl(long_rows))
+    assert "needs every step" not in run("train", tmp_path / "long.jsonl", "--dry-run", "--epochs", 60)
+    enough = {"hyperparameters": {"n_epochs": "enough"}}
+    report = server.report(long_rows, **enough)
+    assert report["likely_s"] == math.ceil(report["expected_s"] / 2)
+    job = server.start_job(long_rows, share_ppm=10_000, **enough)
+    figures = server.wait_job(job, lambda job: job["giveway"]["eta_s"])["giveway"]
+    assert 0 < figures["likely_eta_s"] < figures["eta_s"]
 
 
 def test_train_and_look_at_the_result(run, server, rows):

@@ -105,9 +105,10 @@ def test_a_job_that_may_stop_early_has_a_likely_time_and_a_longest(server, visit
     page = visit(server)
     choose(page, jsonl(tiny.chat_rows(8)))
     expect(page.locator("mark").first).to_be_visible()
-    network(page, answers={"expected_s": 600})
+    network(page, answers={"expected_s": 600, "likely_s": 300})
     page.get_by_label("Instruction").fill("Sort")
     expect(page.get_by_text("about 5 min on an idle server, or 10 min if it needs every step")).to_be_visible()
+    network(page, answers={"expected_s": 600, "likely_s": 600})
     page.get_by_label("Epochs").fill("60")
     expect(page.get_by_text("about 10 min on an idle server", exact=True)).to_be_visible()
 

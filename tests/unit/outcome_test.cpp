@@ -38,6 +38,21 @@ TEST(Outcome, EnoughIsThreeEpochsWithoutAGain) {
   EXPECT_TRUE(has_trained_enough(history_of({3, 2, 1, 1, 1}, {3, 2, 1, 1.1, 1.2, 1.1}).epochs));
 }
 
+TEST(Outcome, TheLikelyEndIsWithinAFactorOfTwoOfAnyEndFromAQuarterOfThePlanOn) {
+  constexpr int kSteps = 120;
+  Settings enough;
+  enough.epochs.reset();
+  for (int step = 0; step < kSteps; ++step) {
+    const double likely_end = step + likely_share_left(enough, step, kSteps) * (kSteps - step);
+    EXPECT_GT(likely_end, step);
+    EXPECT_LE(likely_end, 2 * std::max(step, kSteps / 4));
+    EXPECT_GE(likely_end, kSteps / 2);
+  }
+  EXPECT_EQ(likely_share_left(enough, kSteps, kSteps), 1);
+  EXPECT_EQ(likely_share_left(enough, 0, 3000), 1);
+  EXPECT_EQ(likely_share_left({}, 0, kSteps), 1);
+}
+
 TEST(Holdout, TakesItsShareAndEachRowAsOften) {
   constexpr int kRows = 100;
   constexpr int kSeeds = 2000;

@@ -51,8 +51,8 @@ Json columns_object(const data::Columns& columns) {
 }
 
 Json estimated_finish(const jobs::Job& job) {
-  if (job.status != jobs::Status::kRunning || !job.progress.eta_s) return nullptr;
-  return unix_seconds() + static_cast<std::int64_t>(*job.progress.eta_s);
+  if (job.status != jobs::Status::kRunning || !job.progress.likely_eta_s) return nullptr;
+  return unix_seconds() + static_cast<std::int64_t>(*job.progress.likely_eta_s);
 }
 
 Json lengths_object(const data::LengthSpread& lengths) {
@@ -208,6 +208,7 @@ Json dry_run_object(const jobs::DryRun& report) {
           {"disk_mib", mib_above(report.disk_bytes)},
           {"disk_peak_mib", mib_above(report.peak_disk_bytes)},
           {"expected_s", std::ceil(report.expected.count())},
+          {"likely_s", std::ceil(report.likely.count())},
           {"warnings", warnings},
           {"sample", file.first_row ? sample_object(*file.first_row) : Json()},
           {"validation", report.validation ? validation_object(*report.validation) : Json()}};

@@ -23,12 +23,8 @@ const VERBS: Record<string, string[]> = {
 };
 
 function progressOf({ status, hyperparameters, finished_at, giveway: figures }: Job): string {
-  const plan = {
-    step: figures.step,
-    steps: figures.steps ?? 0,
-    stopsWhenEnough: hyperparameters.n_epochs === "enough",
-  };
-  const atMost = plan.stopsWhenEnough ? "at most " : "";
+  const { eta_s: most, likely_eta_s: likely } = figures;
+  const atMost = hyperparameters.n_epochs === "enough" ? "at most " : "";
   const running = status === "running";
   const ofSteps = figures.steps !== null && finished_at === null ? ` of ${atMost}${count(figures.steps)}` : "";
   return facts(
@@ -36,7 +32,7 @@ function progressOf({ status, hyperparameters, finished_at, giveway: figures }: 
     figures.train_loss !== null && `loss ${loss(figures.train_loss)}`,
     figures.valid_loss !== null && `held-out loss ${loss(figures.valid_loss_before)} to ${loss(figures.valid_loss)}`,
     running && Boolean(figures.tokens_per_s) && `${count(figures.tokens_per_s)} tokens/s`,
-    running && (figures.eta_s === null ? "measuring the time left" : estimate(figures.eta_s, plan, "left")),
+    running && (most === null || likely === null ? "measuring the time left" : estimate(likely, most, "left")),
   );
 }
 

@@ -7,7 +7,6 @@ import { estimate } from "./estimate";
 export function ReportView({ report }: { report: Report }): VNode {
   const parts = report.sample?.parts ?? [];
   const atMost = report.stops_when_enough ? "at most " : "";
-  const plan = { step: 0, steps: report.steps, stopsWhenEnough: report.stops_when_enough };
   const lines = {
     Rows: facts(
       count(report.rows),
@@ -17,7 +16,7 @@ export function ReportView({ report }: { report: Report }): VNode {
     Tokens: `${count(report.tokens)}, of which ${count(report.trained_tokens)} are trained`,
     "A row's tokens": `median ${count(report.row_tokens?.p50)}, most ${count(report.row_tokens?.max)}`,
     Method: `${report.method === "dpo" ? "preferences (DPO)" : report.method}, in ${atMost}${count(report.steps)} steps`,
-    Time: estimate(report.expected_s, plan, "on an idle server"),
+    Time: estimate(report.likely_s, report.expected_s, "on an idle server"),
     Memory: `${count(report.memory_mib)} MiB`,
   };
   return (

@@ -87,6 +87,7 @@ export interface Figures {
   tokens_total: number | null;
   tokens_per_s: number | null;
   eta_s: number | null;
+  likely_eta_s: number | null;
   train_loss: number | null;
   valid_loss_before: number | null;
   valid_loss: number | null;
@@ -136,6 +137,7 @@ export interface Report {
   stops_when_enough: boolean;
   memory_mib: number;
   expected_s: number;
+  likely_s: number;
   warnings: string[];
   sample: { line: number; parts: { text: string; trained: boolean; sequence: number }[] } | null;
 }
