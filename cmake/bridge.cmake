@@ -24,3 +24,5 @@ add_library(giveway_bridge INTERFACE)
 add_dependencies(giveway_bridge bridge_build)
 target_include_directories(giveway_bridge SYSTEM INTERFACE "${bridge_dir}")
 target_link_libraries(giveway_bridge INTERFACE "${bridge_library}" Threads::Threads ${CMAKE_DL_LIBS})
+# Each crate is one object file, and much of it is never called.
+target_link_options(giveway_bridge INTERFACE $<IF:$<PLATFORM_ID:Darwin>,LINKER:-dead_strip,LINKER:--gc-sections>)
