@@ -11,7 +11,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 option(GIVEWAY_TESTS "Build the tests and the kernel benchmarks" ON)
 option(GIVEWAY_FUZZ "Build only the fuzzer, which needs Clang" OFF)
 option(GIVEWAY_PORTABLE "Build for any CPU of this architecture, as a package needs" OFF)
-option(CMAKE_UNITY_BUILD "Compile the files of each folder as one" ON)
+option(CMAKE_UNITY_BUILD "Compile many files as one, which is several times faster" ON)
 option(GIVEWAY_WERROR "Treat warnings as errors" OFF)
 
 # The same folder as in scripts/common.sh.
@@ -41,18 +41,14 @@ include(cmake/bridge.cmake)
 # Options are filled in by field name, and the fields that are left out keep their defaults.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${GIVEWAY_WERROR}>:-Werror>)
 
-# Most of a small file's time goes to the libraries' headers, in the compiler and in clang-tidy. So a folder's files are
-# compiled as one, and their private names must differ.
-function(compile_by_folder target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
-  get_target_property(sources ${target} SOURCES)
-  foreach(source IN LISTS sources)
-    get_filename_component(folder "${source}" ABSOLUTE)
-    cmake_path(GET folder PARENT_PATH folder)
-    cmake_path(GET folder FILENAME folder)
-    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${folder}")
-  endforeach()
-endfunction()
+# With a unity build, all files of a target are one translation unit. Compiling one takes up to 2 GiB.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+if(CMAKE_UNITY_BUILD)
+  cmake_host_system_information(RESULT memory_mib QUERY TOTAL_PHYSICAL_MEMORY)
+  math(EXPR compilers "1 + ${memory_mib} / 4096")
+  set_property(GLOBAL APPEND PROPERTY JOB_POOLS compilers=${compilers})
+  set(CMAKE_JOB_POOL_COMPILE compilers)
+endif()
 
 if(GIVEWAY_FUZZ)
   add_subdirectory(tests/fuzz)

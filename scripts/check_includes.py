@@ -1,10 +1,11 @@
-"""Checks that each folder of src includes only the folders that src/CMakeLists.txt has it link.
+"""Checks that each folder of src includes only the folders that src/includes.toml names for it.
 
 python scripts/check_includes.py [SRC]
 """
 
 import re
 import sys
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,10 +13,9 @@ from pathlib import Path
 def allowed_folders(src: Path) -> dict[str, set[str]]:
     """A folder may include itself, and those that it names. Each must come before it, so there is no cycle."""
     allowed: dict[str, set[str]] = {}
-    for call in re.findall(r"^room\(([^)]*)\)", (src / "CMakeLists.txt").read_text(), re.MULTILINE):
-        name, *used = (word for word in call.split("LIBRARIES")[0].split() if word != "USES")
+    for name, used in tomllib.loads((src / "includes.toml").read_text()).items():
         if later := set(used) - set(allowed):
-            sys.exit(f"{name} uses {', '.join(sorted(later))}, which src/CMakeLists.txt must list before it.")
+            sys.exit(f"{name} uses {', '.join(sorted(later))}, which src/includes.toml must list before it.")
         allowed[name] = {name, *used}
     return allowed
 
@@ -30,7 +30,7 @@ def violations(src: Path) -> Iterator[str]:
             included = re.match(r'\s*#\s*include\s*["<]([^/">]+)/', line)
             is_ours = included and (included[1] == ".." or (src / included[1]).is_dir())
             if included and is_ours and included[1] not in allowed.get(folder, ()):
-                yield f"{path}:{number}: {folder} includes {included[1]}, which it does not link."
+                yield f"{path}:{number}: {folder} includes {included[1]}, which src/includes.toml does not allow."
 
 
 if __name__ == "__main__":

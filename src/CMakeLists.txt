@@ -1,59 +1,43 @@
-# room(NAME USES FOLDER... [LIBRARIES LIBRARY...]) makes the folder NAME a library that links only what it names.
-# scripts/check_includes.py holds its #include lines to the same list. docs/map.md explains each folder.
-function(room name)
-  cmake_parse_arguments(PARSE_ARGV 1 room "" "" "USES;LIBRARIES")
-  list(TRANSFORM room_USES PREPEND giveway_)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cpp")
-  add_library(giveway_${name} STATIC ${sources})
-  target_include_directories(giveway_${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-  target_link_libraries(giveway_${name} PUBLIC ${room_USES} ${room_LIBRARIES})
-  compile_by_folder(giveway_${name})
+# All of the program but its main function, for the tests and the benchmarks to link as well.
+add_library(giveway_core STATIC)
+target_link_libraries(giveway_core PUBLIC giveway_common giveway_bridge giveway_embedded)
+
+add_library(giveway_common INTERFACE)
+target_include_directories(giveway_common INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(giveway_common SYSTEM INTERFACE "${XXHASH_INCLUDE}" "${PROTOZERO_INCLUDE}")
+target_compile_definitions(giveway_common INTERFACE GIVEWAY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(giveway_common INTERFACE
+  Boost::headers Boost::url CLI11::CLI11 CURL::libcurl fmt::fmt ggml::ggml nlohmann_json::nlohmann_json spdlog::spdlog
+  SQLite::SQLite3 Threads::Threads ${LIBEDIT} ${CMAKE_DL_LIBS})
+
+# unit(NAME [BRIDGE] [OPTIMIZE FLAG] FOLDERS FOLDER...) compiles the files of these folders as one translation unit.
+# Most of a small unit's time goes to the same headers and templates. One with BRIDGE includes the headers that cargo
+# generates, and so waits for it. OPTIMIZE replaces the -O2 of a release build.
+function(unit name)
+  cmake_parse_arguments(PARSE_ARGV 1 unit BRIDGE OPTIMIZE FOLDERS)
+  list(TRANSFORM unit_FOLDERS APPEND "/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${unit_FOLDERS})
+  add_library(giveway_${name} OBJECT ${sources})
+  target_link_libraries(giveway_${name} PRIVATE giveway_common)
+  if(unit_BRIDGE)
+    target_link_libraries(giveway_${name} PRIVATE giveway_bridge)
+  endif()
+  target_compile_options(giveway_${name} PRIVATE $<$<CONFIG:Release>:${unit_OPTIMIZE}>)
+  target_sources(giveway_core PRIVATE $<TARGET_OBJECTS:giveway_${name}>)
 endfunction()
 
-room(base LIBRARIES Boost::headers spdlog::spdlog fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
-room(sched USES base)
-room(kernels USES base LIBRARIES ggml::ggml)
-room(device USES base LIBRARIES ggml::ggml ${CMAKE_DL_LIBS})
-room(formats USES base LIBRARIES ggml::ggml)
-room(text USES base formats LIBRARIES giveway_bridge)
-room(chat USES base text)
-room(model USES base device formats kernels)
-room(infer USES base device kernels model)
-room(draft USES base device infer kernels model sched)
-room(store USES base LIBRARIES SQLite::SQLite3)
-room(disk USES base device infer kernels model store LIBRARIES giveway_bridge)
-room(train USES base kernels model)
-room(embed USES base device formats kernels model text)
-room(vision USES base device formats kernels model text)
-room(data USES base chat model text train)
-room(adapters USES base formats model store)
-room(catalog USES adapters base chat disk draft embed formats infer kernels model sched store text train vision)
-room(merge USES base catalog chat formats model text)
-room(engine USES base catalog device disk draft embed infer model sched train vision)
-room(loading USES base catalog engine model)
-room(eval USES adapters base catalog chat data engine loading model text train vision)
-room(jobs USES adapters base catalog data engine eval formats loading sched store train)
-room(learn USES base chat data disk engine jobs store)
-room(tinker USES adapters base catalog engine jobs loading sched train)
-room(http USES base LIBRARIES Boost::headers Boost::url)
-room(batches USES base data engine http store)
-room(api USES adapters base batches catalog chat data disk embed engine eval http jobs learn loading merge model store tinker LIBRARIES giveway_embedded)
-room(client USES base LIBRARIES CURL::libcurl Boost::url giveway_bridge)
-room(server USES api base catalog client device embed engine formats http kernels model)
-room(bench USES base client data)
-room(cli USES base bench catalog chat client data server text LIBRARIES CLI11::CLI11 ${LIBEDIT})
+unit(sched FOLDERS sched)
+unit(tensors FOLDERS base device draft engine formats infer kernels model train)
+# The loops over pixels are vectorized only at -O3.
+unit(encoders BRIDGE OPTIMIZE -O3 FOLDERS embed vision)
+# These are off the hot path, and build a quarter faster at -O1.
+unit(text BRIDGE OPTIMIZE -O1 FOLDERS chat disk merge text)
+unit(work BRIDGE OPTIMIZE -O1 FOLDERS adapters batches catalog data eval jobs learn loading store tinker)
+unit(api OPTIMIZE -O1 FOLDERS api)
+unit(program BRIDGE OPTIMIZE -O1 FOLDERS bench cli client http server)
 
-target_include_directories(giveway_model SYSTEM PRIVATE "${XXHASH_INCLUDE}")
-target_include_directories(giveway_api SYSTEM PRIVATE "${PROTOZERO_INCLUDE}")
-target_compile_definitions(giveway_base PUBLIC GIVEWAY_VERSION="${PROJECT_VERSION}")
-
-# These rooms are off the hot path, and build in half the time at -O1.
-foreach(name IN ITEMS store data adapters catalog loading eval jobs learn tinker http batches api client server bench cli)
-  target_compile_options(giveway_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
-endforeach()
-
-# Its loops over pixels are vectorized only at -O3.
-target_compile_options(giveway_vision PRIVATE $<$<CONFIG:Release>:-O3>)
+# Merging has one hot loop, which asks to be vectorized.
+target_compile_options(giveway_text PRIVATE -fopenmp-simd)
 
 # Its tests simulate hours.
 target_compile_options(giveway_sched PRIVATE $<$<CONFIG:Sanitized>:-O1>)
@@ -75,4 +59,4 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 add_executable(giveway main.cpp)
-target_link_libraries(giveway PRIVATE giveway_cli)
+target_link_libraries(giveway PRIVATE giveway_core)

@@ -11,7 +11,7 @@
 namespace giveway::api {
 namespace {
 
-double rounded(Millis time) { return std::round(time.count() * 10) / 10; }
+double to_tenths(Millis time) { return std::round(time.count() * 10) / 10; }
 
 Json turn_object(const std::string& model, const engine::TurnStatus& status, Instant moment) {
   constexpr std::array kStates = {"queued", "reading", "decoding", "paused"};
@@ -26,7 +26,7 @@ Json turn_object(const std::string& model, const engine::TurnStatus& status, Ins
           {"read_tokens", status.read_tokens},
           {"generated_tokens", status.generated_tokens},
           {"gave_way", turn.receipt.gave_way},
-          {"age_ms", rounded(moment - turn.arrival)}};
+          {"age_ms", to_tenths(moment - turn.arrival)}};
 }
 
 Json current_job_object(const std::optional<jobs::Job>& job) {
@@ -141,12 +141,12 @@ Json status_object(const Context& context) {
                   {{"slice_ms", options.slice.count()},
                    {"count", status.slices.count},
                    {"overruns", status.slices.overruns},
-                   {"longest_ms", rounded(status.slices.longest)}}},
+                   {"longest_ms", to_tenths(status.slices.longest)}}},
                  {"time_ms",
-                  {{"read", rounded(status.slices.read)},
-                   {"decode", rounded(status.slices.decode)},
-                   {"train", rounded(status.slices.train)},
-                   {"flex", rounded(status.slices.flex)}}},
+                  {{"read", to_tenths(status.slices.read)},
+                   {"decode", to_tenths(status.slices.decode)},
+                   {"train", to_tenths(status.slices.train)},
+                   {"flex", to_tenths(status.slices.flex)}}},
                  {"disk", disk_object(context.uploads.disk_use())},
                  {"job", current_job_object(context.bases.current_job())},
                  {"batch", batch ? batches::document_of(*batch) : Json()},

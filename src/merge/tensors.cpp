@@ -28,6 +28,7 @@ StoredTensor with_pair(const StoredTensor& weights, const formats::AdapterFile& 
       for (std::int64_t k = 0; k < rank; ++k) {
         const float b = scale * pair.b[(first + row) * rank + k];
         const float* a = &pair.a[k * columns];
+#pragma omp simd
         for (std::int64_t column = 0; column < columns; ++column) change[column] += b * a[column];
       }
       for (std::int64_t column = 0; column < columns; ++column) rows[row * columns + column] += change[column];

@@ -1,4 +1,4 @@
-"""The check that a folder includes only the folders that it links."""
+"""The check that a folder includes only the folders that are allowed for it."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT
 
-ROOMS = "room(base LIBRARIES fmt::fmt)\nroom(store USES base)\nroom(jobs USES store\n  LIBRARIES giveway_bridge)\n"
+ALLOWED = 'base = []\nstore = ["base"]\njobs = ["store"]\n'
 
 
 @pytest.mark.parametrize(
@@ -20,8 +20,8 @@ ROOMS = "room(base LIBRARIES fmt::fmt)\nroom(store USES base)\nroom(jobs USES st
         ("store/a.cpp", '"../jobs/job.h"', False),
     ],
 )
-def test_only_linked_folders_are_included(tmp_path, file, included, allowed):
-    (tmp_path / "CMakeLists.txt").write_text(ROOMS)
+def test_only_allowed_folders_are_included(tmp_path, file, included, allowed):
+    (tmp_path / "includes.toml").write_text(ALLOWED)
     for folder in ("base", "store", "jobs/deep"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / file).write_text(f"#include {included}\n")

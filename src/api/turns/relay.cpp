@@ -10,7 +10,7 @@
 namespace giveway::api {
 namespace {
 
-double rounded(Millis time) { return std::round(time.count() * 100) / 100; }
+double to_hundredths(Millis time) { return std::round(time.count() * 100) / 100; }
 
 /// Turns one turn's tokens into pieces.
 class Reader {
@@ -134,7 +134,7 @@ Json Ending::figures() const {
   const auto add_phase = [&](const std::string& name, int tokens, int timed_tokens, Millis time) {
     const bool timed = timed_tokens > 0 && time > Millis{};
     timings.update({{name + "_n", tokens},
-                    {name + "_ms", rounded(time)},
+                    {name + "_ms", to_hundredths(time)},
                     {name + "_per_token_ms", timed ? Json(time.count() / timed_tokens) : Json()},
                     {name + "_per_second", timed ? Json(timed_tokens / Seconds(time).count()) : Json()}});
   };
@@ -159,11 +159,11 @@ Json scored_token_object(const text::Tokenizer& tokenizer, const infer::Choice& 
 }
 
 Json receipt_object(const sched::Receipt& receipt) {
-  return {{"queued_ms", rounded(receipt.queued)},
+  return {{"queued_ms", to_hundredths(receipt.queued)},
           {"boundaries_missed", receipt.boundaries_missed},
           {"gave_way", receipt.gave_way},
-          {"gave_way_ms", rounded(receipt.gave_way_for)},
-          {"lost_to_training_ms", rounded(receipt.lost_to_training)},
+          {"gave_way_ms", to_hundredths(receipt.gave_way_for)},
+          {"lost_to_training_ms", to_hundredths(receipt.lost_to_training)},
           {"slowdown_ppm", std::llround(receipt.slowdown() * sched::kMillion)}};
 }
 
