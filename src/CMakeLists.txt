@@ -26,15 +26,16 @@ function(unit name)
   target_sources(giveway_core PRIVATE $<TARGET_OBJECTS:giveway_${name}>)
 endfunction()
 
+# Ninja starts them in this order, so the last is a short one.
 unit(sched FOLDERS sched)
 unit(tensors FOLDERS base device draft engine formats infer kernels model train)
-# The loops over pixels are vectorized only at -O3.
-unit(encoders BRIDGE OPTIMIZE -O3 FOLDERS embed vision)
 # These are off the hot path, and build a quarter faster at -O1.
 unit(text BRIDGE OPTIMIZE -O1 FOLDERS chat disk merge text)
 unit(work BRIDGE OPTIMIZE -O1 FOLDERS adapters batches catalog data eval jobs learn loading store tinker)
 unit(api OPTIMIZE -O1 FOLDERS api)
 unit(program BRIDGE OPTIMIZE -O1 FOLDERS bench cli client http server)
+# The loops over pixels are vectorized only at -O3.
+unit(encoders BRIDGE OPTIMIZE -O3 FOLDERS embed vision)
 
 # Merging has one hot loop, which asks to be vectorized.
 target_compile_options(giveway_text PRIVATE -fopenmp-simd)
