@@ -106,8 +106,8 @@ std::string describe_progress(const Json& figures) {
   std::string text = fmt::format("step {}/{}", shown(figures, "step"), shown(figures, "steps"));
   if (const auto loss = number_at(figures, "train_loss")) text += ", loss " + decimal(loss, 3);
   if (const auto rate = number_at(figures, "tokens_per_s")) text += ", " + decimal(rate, 0, " tok/s");
-  if (const auto most = number_at(figures, "eta_s"); most > 0) {
-    const std::string likely = duration(number_at(figures, "likely_eta_s").value_or(*most));
+  if (const double most = number_at(figures, "eta_s").value_or(0); most > 0) {
+    const std::string likely = duration(number_at(figures, "likely_eta_s").value_or(most));
     text += ", " + likely + " left";
     if (likely != duration(most)) text += " (at most " + duration(most) + ")";
   }
