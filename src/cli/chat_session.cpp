@@ -70,7 +70,7 @@ void ChatSession::resume(const std::string& id, bool shows_last_turn) {
   if (!model_) model_ = text_at(stored.turn, "model");
   stores_ = true;
   conversation_id_ = text_at(stored.turn, "giveway.conversation");
-  Reply& reply = last_.emplace();
+  Reply& reply = last_.emplace(Reply{});
   reply.read(stored.turn);
   reply.asked_model = text_at(stored.turn, "model");
   reply.is_corrected = !text_at(stored.turn, "giveway.feedback.correction").empty();

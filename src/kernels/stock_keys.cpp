@@ -29,8 +29,8 @@ Keys Keys::seen_by(Graph& graph, Segments run, int window, Tensor* hidden) {
       most = std::max(most, end_of(segment, keys.window) - keys.first_of(segment));
     return most;
   };
-  const auto room_for = [&graph, window, single = keys.rows() == 1](int count) {
-    return room_for_keys(graph, count, single, std::max(count, window));
+  const auto room_for = [&graph, window, single = keys.rows() == 1](int seen) {
+    return room_for_keys(graph, seen, single, std::max(seen, window));
   };
   keys.count = room_for(needed());
   graph.fits_while([needed, room_for, count = keys.count] { return needed() <= count && count <= room_for(needed()); });
