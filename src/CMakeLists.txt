@@ -37,8 +37,8 @@ unit(program BRIDGE OPTIMIZE -O1 FOLDERS bench cli client http server)
 # The loops over pixels are vectorized only at -O3.
 unit(encoders BRIDGE OPTIMIZE -O3 FOLDERS embed vision)
 
-# Merging has one hot loop, which asks to be vectorized.
-target_compile_options(giveway_text PRIVATE -fopenmp-simd)
+# Merging has one hot loop, which asks to be vectorized. Clang warns that it cannot be under a sanitizer.
+target_compile_options(giveway_text PRIVATE -fopenmp-simd $<$<BOOL:${GIVEWAY_FUZZ}>:-Wno-pass-failed>)
 
 # Its tests simulate hours.
 target_compile_options(giveway_sched PRIVATE $<$<CONFIG:Sanitized>:-O1>)
